@@ -1,0 +1,1 @@
+"""From a table and a formula to float arrays and group codes."""

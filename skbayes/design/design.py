@@ -1,0 +1,159 @@
+"""Everything that `fit` learns about X, and the encoding of new rows with it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from skbayes.design.expression import Expression
+from skbayes.design.formula import Formula, GroupTerm, parse_formula
+from skbayes.design.grouping import Grouping, GroupValues, learn_groupings
+from skbayes.design.layout import Layout, Values, learn_layout
+from skbayes.design.table import Table, read_table
+from skbayes.support.messages import listing
+from skbayes.support.types import Array, Index
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """An estimator's formulas, with ``.``, `group_by` and `trials` resolved against a table."""
+
+    mean: Formula
+    sigma: Formula | None
+    trials: str | None
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns used as predictors anywhere."""
+        return list(dict.fromkeys(self.mean.predictors + (self.sigma or Formula(())).predictors))
+
+
+@dataclass
+class Rows:
+    """Checked rows of X, ready to be turned into matrices."""
+
+    mean: Values
+    sigma: Values | None
+    groups: list[GroupValues]
+    trials: Array | None
+
+    def __len__(self) -> int:
+        return self.mean.n_rows
+
+    def take(self, rows: Index) -> "Rows":
+        """Select rows by position."""
+        return Rows(
+            self.mean.take(rows),
+            None if self.sigma is None else self.sigma.take(rows),
+            [group.take(rows) for group in self.groups],
+            None if self.trials is None else self.trials[rows],
+        )
+
+
+@dataclass
+class Design:
+    """How to turn a table into the model's arrays. It holds no rows.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns of X in `fit`.
+    named : bool
+        Whether those were the user's own names.
+    response : str or None
+        The left side of the formula.
+    """
+
+    names: tuple[str, ...]
+    named: bool
+    response: str | None
+    mean: Layout
+    sigma: Layout | None
+    groups: list[Grouping]
+    trials: str | None
+
+    def table(self, X: Any, owner: str = "the model") -> Table:
+        """Read X with its columns named as in `fit`."""
+        return read_table(X).aligned(self.names, self.named, owner)
+
+    def encode(self, table: Table, with_groups: bool = True) -> Rows:
+        """Check and encode the rows of `table`."""
+        return Rows(
+            self.mean.encode(table),
+            None if self.sigma is None else self.sigma.encode(table),
+            [grouping.encode(table) for grouping in self.groups if with_groups],
+            None if self.trials is None else _read_trials(table, self.trials),
+        )
+
+
+def resolve_formulas(
+    table: Table,
+    formula: Any,
+    sigma_formula: Any = None,
+    group_by: Any = None,
+    varying: Any = None,
+    trials: Any = None,
+    fit_intercept: bool = True,
+) -> Formulas:
+    """Parse the formulas. ``.`` is every column that has no other role."""
+    for name, value in (("formula", formula), ("sigma_formula", sigma_formula)):
+        if value is not None and not isinstance(value, str):
+            raise TypeError(f"{name} must be text such as 'x1 + x2', or None, not {value!r}.")
+    formula = "." if formula is None else formula
+    by, slopes = _columns(table, group_by, "group_by"), _columns(table, varying, "varying")
+    if slopes and not by:
+        raise ValueError("varying needs group_by: the column(s) across whose levels slopes vary.")
+    trials = None if trials is None else table.name_of(trials, "trials")
+    roles = {trials, *(factor.text for factor in by), *parse_formula(formula).roles}
+    if sigma_formula is not None:
+        roles.update(parse_formula(sigma_formula).roles)
+    dot = tuple(name for name in table.names if name not in roles)
+
+    mean = parse_formula(formula, dot)
+    effects = Formula(tuple((slope,) for slope in slopes))
+    mean = replace(
+        mean,
+        intercept=mean.intercept and fit_intercept,
+        groups=(*mean.groups, *(GroupTerm(effects, (factor,), True) for factor in by)),
+    )
+    sigma = None if sigma_formula is None else parse_formula(sigma_formula, dot)
+    if sigma is not None and sigma.groups:
+        raise ValueError("sigma_formula cannot have group terms: use C(g) for a sigma by group.")
+    formulas = Formulas(mean, sigma, trials)
+    if mean.response is not None and mean.response in formulas.predictors:
+        raise ValueError(f"{mean.response!r} is the response, so it cannot be a predictor too.")
+    return formulas
+
+
+def learn_design(
+    formulas: Formulas, table: Table, weights: Array | None, spare_level: bool
+) -> Design:
+    """Learn levels and transforms from the training rows."""
+    mean, sigma = formulas.mean, formulas.sigma
+    return Design(
+        table.names,
+        table.named,
+        mean.response,
+        learn_layout(mean, table, weights, spare_level),
+        None if sigma is None else learn_layout(sigma, table, weights, spare_level),
+        learn_groupings(mean.groups, table, weights, spare_level),
+        formulas.trials,
+    )
+
+
+def _columns(table: Table, keys: Any, argument: str) -> list[Expression]:
+    if keys is None:
+        return []
+    several = isinstance(keys, list | tuple) or (np.ndim(keys) == 1 and len(keys) < table.n_rows)
+    names = [table.name_of(key, argument) for key in (keys if several else [keys])]
+    return [Expression(name, is_column=True) for name in dict.fromkeys(names)]
+
+
+def _read_trials(table: Table, name: str) -> Array:
+    trials = table.column(name).numbers()
+    if (bad := (trials < 0) | (trials % 1 != 0)).any():
+        raise ValueError(
+            f"The trials column {name!r} must hold whole numbers of at least 0, but has "
+            f"{listing(trials[bad].tolist(), 3)}. If a scaler comes first, pass the column through."
+        )
+    return trials

@@ -1,0 +1,153 @@
+"""Group terms: which level each row belongs to, and which columns vary by level."""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skbayes.design.column import Column
+from skbayes.design.factor import Factor, read_labels, recode
+from skbayes.design.formula import GroupTerm
+from skbayes.design.functions import CATEGORICAL
+from skbayes.design.layout import Layout, Values, learn_layout
+from skbayes.design.table import Table
+from skbayes.support.messages import listing
+from skbayes.support.types import Array, Index
+
+MAX_EFFECTS = 50
+
+
+@dataclass
+class Grouping:
+    """All the group terms that share one grouping factor.
+
+    Attributes
+    ----------
+    keys : list of Factor
+        The column(s) after the bar.
+    levels : list of tuple
+        The combinations of their labels seen in `fit`, sorted.
+    layouts : list of Layout
+        What stands before the bar, for each term.
+    correlated : list of bool
+        For each term, whether its effects are correlated with one another.
+    """
+
+    keys: list[Factor]
+    levels: list[tuple[Any, ...]]
+    layouts: list[Layout]
+    correlated: list[bool]
+
+    @property
+    def name(self) -> str:
+        """The grouping's name, such as ``school:class``."""
+        return ":".join(key.name for key in self.keys)
+
+    @property
+    def labels(self) -> list[Any]:
+        """The levels as users see them: the label itself, or ``a:b`` for a combination."""
+        return [key[0] if len(key) == 1 else ":".join(map(str, key)) for key in self.levels]
+
+    @functools.cached_property
+    def effects(self) -> list[str]:
+        """The names of the effects that each level has."""
+        names = []
+        for layout in self.layouts:
+            names += ["Intercept"] * layout.intercept
+            names += ["`Intercept`" if c.name == "Intercept" else c.name for c in layout.columns]
+        return names
+
+    @functools.cached_property
+    def positions(self) -> dict[Any, int]:
+        """Where each level stands."""
+        return {level: position for position, level in enumerate(self.levels)}
+
+    def encode(self, table: Table) -> "GroupValues":
+        """Find each row's level, and read the columns whose slopes vary."""
+        coded = [key.read_as_learnt(table).coded() for key in self.keys]
+        codes, unseen = recode(*_combine(coded), self.positions)
+        return GroupValues(codes, unseen, [layout.encode(table) for layout in self.layouts])
+
+
+@dataclass
+class GroupValues:
+    """A grouping on some rows. The k-th `unseen` level has the code ``n_levels + k``."""
+
+    codes: Array
+    unseen: list[tuple[Any, ...]]
+    slopes: list[Values]
+
+    def take(self, rows: Index) -> "GroupValues":
+        """Select rows by position."""
+        return replace(self, codes=self.codes[rows], slopes=[v.take(rows) for v in self.slopes])
+
+    def matrix(self) -> Array:
+        """Build the (n_rows, n_effects) matrix that multiplies a level's effects."""
+        parts = []
+        for values in self.slopes:
+            parts += [np.ones((values.n_rows, int(values.layout.intercept))), values.matrix(True)]
+        return np.hstack(parts)
+
+
+def learn_groupings(
+    terms: tuple[GroupTerm, ...], table: Table, weights: Array | None, spare_level: bool
+) -> list[Grouping]:
+    """Learn the group terms, gathered by grouping factor."""
+    groupings: dict[frozenset[Any], Grouping] = {}
+    for term in terms:
+        if frozenset(term.by) not in groupings:
+            groupings[frozenset(term.by)] = _learn_levels(term, table)
+        grouping = groupings[frozenset(term.by)]
+        grouping.layouts.append(learn_layout(term.effects, table, weights, spare_level))
+        grouping.correlated.append(term.correlated)
+    for grouping in groupings.values():
+        name = grouping.name
+        if repeated := [effect for effect, n in Counter(grouping.effects).items() if n > 1]:
+            raise ValueError(
+                f"{listing(repeated)} varies by {name} in two group terms. Each term has an "
+                f"intercept unless it starts with 0, as in (1 | {name}) + (0 + x | {name})."
+            )
+        if not 0 < len(grouping.effects) <= MAX_EFFECTS:
+            raise ValueError(
+                f"The group terms of {name} have {len(grouping.effects)} effects for each level, "
+                f"and 1 to {MAX_EFFECTS} are allowed. For a factor with many levels inside a "
+                f"group, write (1 | {name}:factor)."
+            )
+    return list(groupings.values())
+
+
+def _learn_levels(term: GroupTerm, table: Table) -> Grouping:
+    keys, coded = [], []
+    for expression in term.by:
+        source, options = expression.unwrap(*CATEGORICAL) or (expression, None)
+        key = Factor(source.text, source)
+        column = key.read(table)
+        key.kind = column.kind
+        keys.append(key)
+        coded.append(read_labels(column))
+        if options is None and not column.declared:
+            _check_not_fractions(column, coded[-1][1])
+    codes, levels = _combine(coded)
+    used = np.flatnonzero(np.bincount(codes))
+    return Grouping(keys, sorted({levels[position] for position in used}), [], [])
+
+
+def _check_not_fractions(column: Column, labels: list[Any]) -> None:
+    if fractions := [label for label in labels if isinstance(label, float)]:
+        raise ValueError(
+            f"The group column {column.name!r} holds fractions ({listing(fractions, 3)}), as if it "
+            "had been scaled. Pass it through unchanged, for example with ColumnTransformer(..., "
+            'remainder="passthrough"), or give it a categorical dtype if these are its labels.'
+        )
+
+
+def _combine(coded: list[tuple[Array, list[Any]]]) -> tuple[Array, list[tuple[Any, ...]]]:
+    """Code the combinations of several columns' labels that occur."""
+    codes, levels = coded[0][0], [(label,) for label in coded[0][1]]
+    for other, labels in coded[1:]:
+        codes, pairs = pd.factorize(codes * len(labels) + other)
+        levels = [(*levels[k // len(labels)], labels[k % len(labels)]) for k in pairs.tolist()]
+    return codes, levels

@@ -1,0 +1,152 @@
+"""The user's y and sample weights, as float arrays."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+
+from skbayes.design.column import Column, read_column
+from skbayes.design.factor import recode
+from skbayes.design.table import Table
+from skbayes.design.text_checks import quoted, warn_of_near_duplicates
+from skbayes.support.messages import listing
+from skbayes.support.types import Array
+
+
+def as_vector(name: str, values: Any, n_rows: int) -> Any:
+    """Return one value a row, by position, as a NumPy or pandas array."""
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    elif isinstance(values, np.ma.MaskedArray):
+        values = values.astype(object).filled(np.nan)
+    elif not isinstance(values, pd.api.extensions.ExtensionArray):
+        array = np.asarray(values)
+        # NumPy would write a NaN among text as the word "nan".
+        values = (
+            np.array(values, object)
+            if array.dtype.kind == "U" and isinstance(values, list)
+            else array
+        )
+    if values.shape[1:] == (1,) and name == "y":
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Please change the shape of "
+            "y to (n_samples,), for example using ravel().",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array with one value a row, not of shape {values.shape}."
+        )
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows:,} rows and {name} has {len(values):,}."
+        )
+    return values
+
+
+def read_target(y: Any, table: Table, response: str | None, owner: str) -> Any:
+    """Return y unchecked, from the formula's left side if it is not given."""
+    if y is not None:
+        return as_vector("y", y, table.n_rows)
+    if response is None:
+        raise ValueError(
+            f"{owner} requires y to be passed, but the target y is None. Pass y, or name its "
+            "column in the formula, as in 'y ~ x'."
+        )
+    return table.raw(response)
+
+
+def read_numbers(name: str, values: Any) -> Array:
+    """Check and convert the result of `as_vector`."""
+    column = read_column(name, values)
+    if column.kind != "numbers":
+        labels = column.labels or []
+        words = [label for label in labels if pd.isna(pd.to_numeric(label, errors="coerce"))]
+        raise ValueError(
+            f"{name} must hold numbers, but holds {column.kind} such as {listing(words or labels, 3)}. "
+            "Convert it with pandas.to_numeric, or read the file with read_csv's decimal, thousands "
+            "or na_values. For classes, use BayesianLogisticRegression."
+        )
+    return column.numbers()
+
+
+def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
+    """Check frequency weights."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = read_numbers(name, as_vector(name, sample_weight, n_rows))
+    if (weights < 0).any():
+        raise ValueError(
+            f"Negative values in {name}, such as {weights.min():g}: a weight counts copies of its "
+            "row, so it must be at least 0."
+        )
+    if not weights.any():
+        raise ValueError(f"Every weight in {name} is zero, which leaves no rows.")
+    return weights
+
+
+def learn_classes(y: Any) -> Array:
+    """Return the sorted labels in `y`, in its own type."""
+    column = read_column("y", y)
+    codes, labels = column.coded()
+    if fractions := [label for label in labels if isinstance(label, float)]:
+        raise ValueError(
+            f"Unknown label type: continuous. y has values such as {listing(fractions, 3)}, but a "
+            "classifier needs labels. For counts out of trials, use BayesianGLM(family='binomial')."
+        )
+    if column.kind == "text":
+        warn_of_near_duplicates("y", labels)
+    examples = np.asarray(y[np.unique(codes, return_index=True)[1]])
+    if column.kind == "numbers":
+        examples = np.array(examples.tolist()) if examples.dtype == object else examples
+    elif column.kind == "text" and pd.api.types.infer_dtype(examples) != "string":
+        examples = np.array([labels[code] for code in np.unique(codes)], dtype=object)
+    if len(classes := np.unique(examples)) < 2:
+        raise ValueError(
+            f"y has only one class, {listing(classes.tolist())}, and at least two are needed."
+        )
+    return classes
+
+
+def code_classes(y: Any, classes: Array) -> Array:
+    """Return the position of each label in `classes`."""
+    known_codes, known = read_column("classes_", classes).coded()
+    codes, labels = read_column("y", y).coded()
+    positions, unseen = recode(
+        codes, labels, {known[code]: k for k, code in enumerate(known_codes)}
+    )
+    if unseen:
+        raise ValueError(
+            f"y has labels that were not seen in fit: {listing(unseen)}. The classes are "
+            f"{listing(classes.tolist())}; a stratified split keeps every class in every fold."
+        )
+    return positions.astype(np.float64)
+
+
+def check_no_leak(table: Table, predictors: list[str], y: Any) -> None:
+    """Raise if a data frame's predictor column is y itself."""
+    if not table.named or table.n_rows < 3:
+        return
+    target = read_column("y", y)
+    for name in predictors:
+        if name in table.names and _same_values(table.column(name), target):
+            raise ValueError(
+                f"The predictor {name!r} is identical to y, so the model would predict y from itself. "
+                f"Drop that column from X, or name it as the response: '{quoted(name)} ~ .'."
+            )
+
+
+def _same_values(first: Column, second: Column) -> bool:
+    if first.kind != second.kind:
+        return False
+    if first.kind == "numbers":
+        a, b = first.numbers(), second.numbers()
+    else:
+        a, b = (np.array(column.labels, dtype=object)[column.values] for column in (first, second))
+    return bool(a[0] == b[0] and np.array_equal(a, b) and (a != a[0]).any())

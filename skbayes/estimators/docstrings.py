@@ -1,0 +1,112 @@
+"""The text of each estimator argument, written once and given to the classes that take it."""
+
+import inspect
+import re
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_ARGUMENTS = """
+formula : str, optional
+    The predictors, in Wilkinson and lme4 notation, such as ``"x + I(x**2) + city"``. An array's
+    columns are ``x0, x1, ...``. By default, every column of X that has no other role.
+family : {families}, default={family}
+    The distribution of the outcome. The link is the identity for "gaussian" and "student_t", the
+    logit for "binomial", and the log for the rest.
+group_by : str, int or list of them, optional
+    The grouping column(s), by name or position. Each adds a term ``(1 + varying | column)``.
+varying : str, int or list of them, optional
+    The columns whose slopes vary by group too.
+trials : str or int, optional
+    For the binomial family, the column of X that holds the number of trials; y is the number of
+    successes. By default each row is one trial.
+sigma_formula : str, optional
+    A linear model for log sigma. Known standard errors are ``"0 + offset(log(se))"``.
+fit_intercept : bool, default=True
+    False is the same as ``0 +`` in the formula.
+center_predictors : bool, default=True
+    Whether `prior_intercept` is for the intercept at the predictors' means, or at zero. Reported
+    values are always at zero.
+prior_intercept : prior, optional
+    By default ``Normal(m, 2.5, autoscale=True)``, where m is the mean of y, the log of the mean
+    rate under a log link, and 0 under the logit.
+prior_coef : prior or dict, optional
+    One prior for all coefficients, or a dict by coefficient or term. By default a weak normal
+    that makes predictions independent of the predictors' units and origins.
+prior_sigma : prior or dict, optional
+    By default ``Exponential(1, autoscale=True)``. With `sigma_formula`, the prior of that model's
+    coefficients.
+prior_aux : prior, optional
+    For `nu`, `dispersion` or `shape`. By default ``nu - 2`` is ``Gamma(2, 0.1)``, and one over
+    the square root of the others is ``Exponential(1)``.
+prior_group_sd : prior or dict, optional
+    One prior for all group sds, or a dict with keys such as ``"sd(x|g)"``, ``"x"`` or ``"g"``. By
+    default ``Exponential(1, autoscale=True)``.
+prior_group_cor : LKJ, optional
+    By default ``LKJ(2)``. A correlated term with only default priors has them with its slopes
+    centred.
+prior_scale : float, default=1.0
+    Multiplies the scale of every coefficient prior: the one number to tune in a grid.
+handle_unknown : {{"error", "prior"}}, default="error"
+    For a predictor level not seen in `fit`. With "prior", its coefficient is its prior.
+prior_only : bool, default=False
+    Ignore the likelihood, so that every method and plot shows the prior.
+draws : int, default=1000
+    Kept draws in each chain.
+chains : int, default=4
+    The number of chains.
+tune : int, optional
+    Warm-up transitions in each chain, for the samplers that need any.
+target_accept : float, optional
+    The acceptance rate that a Hamiltonian sampler aims for. Higher means smaller steps.
+engine : {{"auto", "pymc"}}, default="auto"
+    The fastest sampler that is right for the model, or PyMC's NUTS on the same model.
+n_jobs : int, optional
+    Threads. By default, the CPUs that this process may use. Results do not depend on it.
+random_state : int, RandomState or Generator, optional
+    Pass an integer for the same draws every time.
+verbose : "auto" or bool, default="auto"
+    "auto" shows a progress bar once a fit has run for 2 s, on a terminal or in a notebook.
+"""
+
+_ATTRIBUTES = """
+coef_ : ndarray of shape {coef_shape}
+    Posterior means. With no formula and numeric X, one for each column of X, and 0 for a column
+    of groups or trials.
+intercept_ : {intercept_type}
+    The posterior mean of the intercept at zero.
+coef_names_ : ndarray of shape (n_coefficients,)
+    The name of each entry of `coef_`.
+{own}
+n_features_in_ : int
+    The number of columns of X in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if they were all strings.
+sampler_ : str
+    Which sampler ran.
+diagnostics_ : dict
+    `converged`, `max_r_hat`, `min_ess_bulk`, `min_ess_tail`, `n_divergences`, `n_repairs`, and
+    the names that were `poorly_sampled`.
+"""
+
+
+def documented(cls: Class) -> Class:
+    """Put the Parameters and Attributes sections in front of the class's Examples."""
+    families: tuple[str, ...] = getattr(cls, "_families", ())
+    quoted = [f'"{name}"' for name in families]
+    text = _ARGUMENTS.format(families="{" + ", ".join(quoted) + "}", family="".join(quoted[:1]))
+    entries = {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", text.strip())}
+    parameters = "\n".join(entries[name] for name in inspect.signature(cls).parameters)
+    if families:
+        own = "sigma_ : float\n    The posterior mean of sigma, if the model has a constant one."
+        shapes = {"coef_shape": "(n_coefficients,)", "intercept_type": "float"}
+    else:
+        own = "classes_ : ndarray of shape (n_classes,)\n    The sorted labels."
+        shapes = {
+            "coef_shape": "(1, n_coefficients) or (n_classes, n_coefficients)",
+            "intercept_type": "ndarray of shape (1,) or (n_classes,)",
+        }
+    attributes = _ATTRIBUTES.format(own=own, **shapes)
+    sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------{attributes}\n"
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace("Examples\n", sections + "Examples\n")
+    return cls

@@ -1,0 +1,52 @@
+"""What the three regressors share."""
+
+from typing import Any
+
+from sklearn.base import RegressorMixin
+
+from skbayes.estimators.reporting import ReportingModel
+from skbayes.model.families import FAMILIES
+
+
+class BayesianRegressor(RegressorMixin, ReportingModel):
+    """Adds `predict` and `score`."""
+
+    family: str
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        family = FAMILIES.get(self.family) if isinstance(self.family, str) else None
+        tags.target_tags.positive_only = family is not None and not family.has_sigma
+        return tags
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return the predictive mean. This involves no fresh randomness.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+        return_std : bool, default=False
+            Whether to return the predictive standard deviation too.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_rows,)
+        std : ndarray of shape (n_rows,)
+            Only with `return_std`. It includes the noise.
+        """
+        predictive = self._predictive(X)
+        return predictive.mean_and_std() if return_std else predictive.mean()
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return R squared, as other regressors do. To choose a model, prefer `metrics.SCORERS`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+        """
+        return float(super().score(X, self._outcome(X, y), sample_weight))

@@ -1,0 +1,158 @@
+"""The estimators' tables and exports."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skbayes.design.table import read_table
+from skbayes.design.target import read_target, read_weights
+from skbayes.estimators.base import BayesianModel
+from skbayes.estimators.problem import describe_problem
+from skbayes.model.build import build_data
+from skbayes.model.description import Model
+from skbayes.posterior import summaries
+from skbayes.posterior.arviz_export import to_arviz
+from skbayes.support.limits import check_size
+
+
+class ReportingModel(BayesianModel):
+    """Adds the methods that describe a fit."""
+
+    def posterior_draws(self) -> pd.DataFrame:
+        """Return the draws of the population-level parameters, in the user's units.
+
+        Returns
+        -------
+        DataFrame of shape (n_draws, n_parameters)
+            Indexed by chain and draw.
+        """
+        names, values = self._posterior.draws.table(self._posterior.prior)
+        return pd.DataFrame(values.T, summaries.draw_index(self._posterior), names)
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """Summarise the population-level parameters.
+
+        Parameters
+        ----------
+        prob : float, default=0.95
+            The probability between `lower` and `upper`, with equal tails.
+
+        Returns
+        -------
+        DataFrame of shape (n_parameters, 9)
+            ``mean, sd, median, lower, upper, mcse_mean, ess_bulk, ess_tail, r_hat``.
+        """
+        draws = self._posterior.draws
+        names, values = draws.table(self._posterior.prior)
+        return summaries.summarise(values, draws.n_chains, prob, pd.Index(names, name="parameter"))
+
+    def prior_summary(self) -> pd.DataFrame:
+        """Show each parameter's prior.
+
+        Returns
+        -------
+        DataFrame of shape (n_parameters, 5)
+            The prior as `given` and as `scaled`, the scaled prior's `loc` and `scale` (one over
+            a rate), and what it `applies_to`.
+        """
+        return summaries.prior_table(self._posterior)
+
+    def group_effects(self, group: Any, prob: float = 0.95) -> pd.DataFrame:
+        """Summarise a grouping's effects, which are deviations from the population's coefficients.
+
+        Parameters
+        ----------
+        group : str or int
+            The grouping, as in ``"school"`` or ``"school:class"``, or its column's position.
+        prob : float, default=0.95
+            As for `summary`.
+
+        Returns
+        -------
+        DataFrame of shape (n_levels * n_terms, 9)
+            Indexed by level and term, with the columns of `summary`.
+        """
+        labels, terms = summaries.effects_by_term(self._posterior, group)
+        values = np.stack(list(terms.values()), axis=1).reshape(len(labels) * len(terms), -1)
+        index = pd.MultiIndex.from_product([labels, list(terms)], names=["level", "term"])
+        return summaries.summarise(values, self._posterior.draws.n_chains, prob, index)
+
+    def group_draws(self, group: Any) -> pd.DataFrame:
+        """Return the draws of a grouping's effects.
+
+        Parameters
+        ----------
+        group : str or int
+            As for `group_effects`.
+
+        Returns
+        -------
+        DataFrame of shape (n_draws, n_terms * n_levels)
+            Indexed by chain and draw, with columns (term, level).
+        """
+        labels, terms = summaries.effects_by_term(self._posterior, group)
+        columns = pd.MultiIndex.from_product([list(terms), labels], names=["term", "level"])
+        values = np.vstack(list(terms.values())).T
+        return pd.DataFrame(values, summaries.draw_index(self._posterior), columns, copy=False)
+
+    def to_arviz(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Any:
+        """Export the draws, group effects and sampler statistics to ArviZ.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features), optional
+            Adds predictive draws for these rows.
+        y : array-like of shape (n_rows,), optional
+            Adds the observed data and the log likelihood. Labels appear as their positions in
+            `classes_`. By default, the formula's left side.
+        sample_weight : array-like of shape (n_rows,), optional
+            ArviZ has no weights, so whole-number weights repeat their rows. Others are stored in
+            ``constant_data`` beside one copy of each row.
+
+        Returns
+        -------
+        xarray.DataTree, or arviz.InferenceData before ArviZ 1
+        """
+        if X is None:
+            if y is not None or sample_weight is not None:
+                raise ValueError("to_arviz needs X to use y or sample_weight.")
+            return to_arviz(self._posterior)
+        table, response = self._table(X), self._posterior.design.response
+        if y is not None or response in table.names:
+            y = read_target(y, table, response, "to_arviz")
+        if (weights := read_weights(sample_weight, table.n_rows)) is not None:
+            whole = not (weights % 1).any()
+            copies = weights if whole else weights > 0
+            check_size(
+                copies.sum() * len(self._posterior.draws),
+                "Draws for every copy of a row",
+                "Use skbayes.metrics.loo.",
+            )
+            rows = np.repeat(np.arange(table.n_rows), copies.astype(int))
+            table, y, weights = (
+                table.take(rows),
+                None if y is None else y[rows],
+                None if whole else weights[rows],
+            )
+        return to_arviz(self._posterior, self._predictive(table), y, weights)
+
+    def to_pymc(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Build the model that `fit` would sample, to extend by hand. This needs no fit.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        pymc.Model
+            Each parameter is a deterministic with the name and units that `summary` gives it.
+        """
+        from skbayes.samplers.pymc_model import build_pymc_model
+
+        problem = describe_problem(self, read_table(X), y, sample_weight)
+        return build_pymc_model(
+            Model(problem.prior, build_data(problem.prior, problem.training)), named=True
+        )

@@ -1,0 +1,101 @@
+"""Fit the Gaussian linear model from rows that never sit in memory together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skbayes import priors
+from skbayes.design.design import Design
+from skbayes.design.table import Table, read_table
+from skbayes.design.target import check_no_leak
+from skbayes.estimators.problem import (
+    Observations,
+    describe_problem,
+    prior_from_moments,
+    read_formulas,
+    sampling_request,
+)
+from skbayes.model.families import FAMILIES
+from skbayes.model.moments import Moments
+from skbayes.posterior.fingerprint import fingerprint_of_moments
+from skbayes.posterior.posterior import Posterior
+from skbayes.samplers import exact
+
+
+def check_can_stream(estimator: Any) -> bool:
+    """Raise AttributeError unless the model's posterior depends on the rows only by their moments."""
+    coef = estimator.prior_coef
+    given = [estimator.prior_intercept, *(coef.values() if isinstance(coef, Mapping) else [coef])]
+    sigma = getattr(estimator.prior_sigma, "prior", estimator.prior_sigma)
+    if not (
+        estimator.family == "gaussian"
+        and estimator.sigma_formula is None
+        and estimator.engine == "auto"
+        and not estimator.prior_only
+        and all(prior is None or isinstance(prior, priors.Normal | priors.Flat) for prior in given)
+        and not priors.is_pymc_prior(sigma)
+    ):
+        raise AttributeError(
+            "Fitting in batches needs the exact sampler: family='gaussian', engine='auto', Normal or "
+            "Flat priors on the coefficients, and no sigma_formula, prior_only or PyMC prior. For "
+            "other models, call fit on all rows in memory."
+        )
+    return True
+
+
+def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    """Merge a batch into the estimator's moments and draw anew."""
+    if not estimator.__sklearn_is_fitted__():
+        table = read_table(X)
+        problem = describe_problem(estimator, table, y, sample_weight)
+        return finish(estimator, problem.design, problem.training.moments, table.has_text_names)
+    design, earlier = estimator.posterior_.design, estimator.posterior_.moments
+    if earlier is None:
+        raise ValueError(
+            "partial_fit cannot go on from a fit by another sampler: start from a clone."
+        )
+    moments = reduce_batch(design, estimator._table(X), y, sample_weight)
+    merged = earlier if moments is None else earlier.merged(moments)
+    return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
+
+
+def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Moments | None:
+    """The moments of a batch under a design learnt earlier, or None if every weight is zero."""
+    if sample_weight is not None and not np.any(sample_weight):
+        return None
+    seen = Observations.read(table, y, sample_weight, design.response, "partial_fit")
+    training = seen.training(design, FAMILIES["gaussian"], None)
+    for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):
+        if labels:
+            raise factor.refuse_unknown(labels)
+    return training.moments
+
+
+def finish(estimator: Any, design: Design, moments: Moments, text_names: bool) -> Any:
+    """Scale the priors from `moments`, draw, and store the result."""
+    request, prior = sampling_request(estimator), prior_from_moments(estimator, design, moments)
+    result = exact.sample(prior, moments, request)
+    fingerprint = fingerprint_of_moments(moments)
+    posterior = Posterior(
+        design,
+        prior,
+        result.draws,
+        None,
+        request.seed,
+        False,
+        fingerprint,
+        moments,
+        *moments.outcome_summary(),
+    )
+    return estimator._set_fitted(posterior, result.sampler, result.diagnostics, text_names)
+
+
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask collection, decided without importing Dask."""
+    return hasattr(type(X), "__dask_graph__")
+
+
+def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    raise NotImplementedError

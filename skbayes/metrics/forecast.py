@@ -1,0 +1,186 @@
+"""Outcomes beside their forecasts, with each row's error, coverage and CRPS."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from skbayes.design.column import check_finite
+from skbayes.design.target import as_vector, read_numbers
+from skbayes.posterior.predictive import Predictive
+from skbayes.support.types import Array
+
+_CRPS_LEVELS = [1e-6, 1e-4, 0.003, 0.03, 0.18, 0.5, 0.82, 0.97, 0.997, 1 - 1e-4, 1 - 1e-6]
+_CRPS_NODES = 4
+_CRPS_COUNTS = 6  # A panel of at most this many counts is summed term by term.
+
+
+class DrawForecast:
+    """Forecasts given as an array of shape (n_draws, n_rows)."""
+
+    def __init__(self, y: Any, draws: Any) -> None:
+        self.draws = np.asarray(draws, dtype=np.float64)
+        if self.draws.ndim != 2 or not self.draws.size or not np.isfinite(self.draws).all():
+            raise ValueError(
+                "predictive must come from skbayes.predictive(model, X), or be a finite array of "
+                f"shape (n_draws, n_rows); this has shape {self.draws.shape}."
+            )
+        self.y = read_numbers("y", as_vector("y", y, self.draws.shape[1]))
+        self.discrete = not (self.draws % 1).any()
+
+    def centre(self, stable: bool) -> Array:
+        """The mean, or the median."""
+        return np.median(self.draws, axis=0) if stable else self.draws.mean(axis=0)
+
+    def centre_and_spread(self, stable: bool) -> tuple[Array, Array]:
+        """The mean and sd, or the median and the median absolute deviation."""
+        centre = self.centre(stable)
+        if stable:
+            return centre, np.median(np.abs(self.draws - centre), axis=0)
+        return centre, self.draws.std(axis=0, ddof=min(1, len(self.draws) - 1))
+
+    def inside(self, prob: float) -> Array:
+        """Whether each outcome lies in the equal-tailed interval, ends included."""
+        low, high = np.quantile(self.draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        return (low <= self.y) & (self.y <= high)
+
+    def crps(self) -> Array:
+        """The CRPS of the draws' empirical distribution."""
+        n = len(self.draws)
+        errors = np.sort(self.draws, axis=0) - self.y
+        return np.abs(errors).mean(axis=0) - (2 * np.arange(n) + 1 - n) @ errors / n**2
+
+    def log_density(self) -> Array:
+        """Draws have no density."""
+        raise TypeError(
+            "elpd needs a density, which draws lack: pass skbayes.predictive(model, X)."
+        )
+
+
+class MixtureForecast:
+    """The same methods for a `Predictive`. What several scores need is computed once."""
+
+    def __init__(self, y: Any, predictive: Predictive) -> None:
+        self.predictive, self.given, self.discrete = predictive, y, predictive.discrete
+        self.y = predictive.outcomes(y, check=False)
+        check_finite("y", self.y)
+
+    @functools.cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        return self.predictive.mean_and_std()
+
+    @functools.cached_property
+    def _quartiles(self) -> Array:
+        return self.predictive.quantile([0.25, 0.5, 0.75])
+
+    @functools.cached_property
+    def _cdf(self) -> Array:
+        """P(Y < y) and P(Y <= y), or just one column where they are equal."""
+        self.predictive.require_order("interval")
+        whole = [np.ceil(self.y) - 1, np.floor(self.y)]
+        return self.predictive.cdf_at(np.column_stack(whole if self.discrete else [self.y]))
+
+    def centre(self, stable: bool) -> Array:
+        self.predictive.require_order("error")
+        if stable:
+            return self._quartiles[:, 1]
+        return self._moments[0] if "_moments" in vars(self) else self.predictive.mean()
+
+    def centre_and_spread(self, stable: bool) -> tuple[Array, Array]:
+        return (self._quartiles[:, 1], self._median_deviation()) if stable else self._moments
+
+    def inside(self, prob: float) -> Array:
+        return (self._cdf[:, -1] >= (1 - prob) / 2) & (self._cdf[:, 0] < (1 + prob) / 2)
+
+    def log_density(self) -> Array:
+        return self.predictive.log_density(self.given)
+
+    def _median_deviation(self) -> Array:
+        """Solve P(|Y - median| <= d) = 1/2, which lies between the quartiles' two distances."""
+        median = self._quartiles[:, 1]
+        low, high = np.sort(np.abs(self._quartiles[:, ::2] - median[:, None]), axis=1).T
+
+        def excess(d: Array) -> Array:
+            found = self.predictive.cdf_at(
+                np.column_stack([median - d - self.discrete, median + d])
+            )
+            return found[:, 1] - found[:, 0] - 0.5
+
+        if self.discrete:
+            while (low < high).any():
+                middle = np.floor((low + high) / 2)
+                enough = (excess(middle) >= 0) | (low >= high) | (middle + 1 == middle)
+                low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
+            return high
+        at_low, at_high = excess(low), excess(high)
+        for _ in range(4):  # The secant method, on a function that is nearly linear here.
+            gap = at_high - at_low
+            step = np.divide(
+                at_high * (high - low), gap, out=np.zeros_like(gap), where=abs(gap) > 1e-9
+            )
+            low, at_low, high = high, at_high, high - step
+            at_high = excess(high)
+        return high
+
+    def crps(self) -> Array:
+        """Integrate (F(x) - [x >= y])^2 in panels between quantiles, with one edge at y."""
+        quantiles = self.predictive.quantile(_CRPS_LEVELS)
+        y = self.y[:, None]
+        inside = np.clip(np.ceil(y) if self.discrete else y, quantiles[:, :1], quantiles[:, -1:])
+        edges = np.sort(np.hstack([quantiles, inside]), axis=1)
+        total = np.abs(y - inside)[:, 0]
+        if (
+            self.discrete
+        ):  # Between a fractional y and the next count, the integrand is the other one.
+            share = (np.ceil(y) - y) * (np.ceil(y) == inside)
+            total -= (2 * share * self._cdf[:, :1])[:, 0]
+        for panels in np.array_split(np.arange(edges.shape[1] - 1), 1 + len(y) // 20_000)[
+            : edges.shape[1] - 1
+        ]:
+            start, width = (
+                edges[:, panels, None],
+                (edges[:, panels + 1] - edges[:, panels])[..., None],
+            )
+            points, weights = (_count_rule if self.discrete else _gauss_rule)(start, width)
+            used = weights.any(axis=0)
+            if used.any():
+                points, weights = points[:, used], weights[:, used]
+                total += (weights * (self.predictive.cdf_at(points) - (points >= y)) ** 2).sum(
+                    axis=1
+                )
+        return total
+
+
+def _gauss_rule(start: Array, width: Array, n_nodes: int = _CRPS_NODES) -> tuple[Array, Array]:
+    nodes, weights = legendre.leggauss(n_nodes)
+    return start + width * (nodes + 1) / 2, width * weights / 2
+
+
+def _count_rule(start: Array, width: Array) -> tuple[Array, Array]:
+    """Sum over the counts in a panel: all of a few, or an interpolating rule through six of many."""
+    steps = np.arange(_CRPS_COUNTS)
+    spread = np.round((width - 1) * steps / (_CRPS_COUNTS - 1))
+    offsets = np.where(width <= _CRPS_COUNTS, steps, spread)
+    # The weights that sum each power of the offset exactly, by the Euler-Maclaurin formula.
+    n = np.maximum(width, _CRPS_COUNTS)
+    sums = [n, (n - 1) / 2, n / 3 - 1 / 2 + 1 / (6 * n), n / 4 - 1 / 2 + 1 / (4 * n)]
+    sums += [
+        n / 5 - 1 / 2 + 1 / (3 * n) - 1 / (30 * n**3),
+        n / 6 - 1 / 2 + 5 / (12 * n) - 1 / (12 * n**3),
+    ]
+    powers = (offsets / n)[..., None, :] ** steps[:, None]
+    weights = np.linalg.solve(powers, np.stack(sums, axis=-2))[..., 0]
+    return start + offsets, np.where(width <= _CRPS_COUNTS, steps < width, weights)
+
+
+Forecast = DrawForecast | MixtureForecast
+
+
+def read_forecast(y: Any, predictive: Any) -> Forecast:
+    """Pair outcomes with either kind of forecast."""
+    return (
+        MixtureForecast(y, predictive)
+        if isinstance(predictive, Predictive)
+        else DrawForecast(y, predictive)
+    )

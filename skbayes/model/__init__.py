@@ -1,0 +1,1 @@
+"""Families, and the description of one model: arrays and scaled priors."""

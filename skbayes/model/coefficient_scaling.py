@@ -1,0 +1,185 @@
+"""Default and autoscaled priors of coefficients, from the moments of the training rows.
+
+The defaults are weak, and predictions under them do not depend on a predictor's units, nor on its
+origin where the model itself does not.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbayes import priors
+from skbayes.design.layout import ColumnInfo, Layout
+from skbayes.model.description import Coefficients
+from skbayes.model.moments import EPS, Moments
+from skbayes.support.types import Array, Matrix
+
+_DEFAULT_LEVEL = 2.5
+
+
+@dataclass
+class Outcome:
+    """What the priors take from y, on the scale of the linear predictor.
+
+    `spread` is the sd of y under the identity link and 1 under the others; `size` is likewise its
+    root mean square.
+    """
+
+    centre: float
+    spread: float
+    size: float
+
+    def unit(self, layout: Layout) -> float:
+        """The scale for default priors: about zero, if nothing in the model fits y's level."""
+        return self.spread if layout.intercept or _cells(layout) else self.size
+
+
+def scale_coefficients(
+    layout: Layout,
+    moments: Moments,
+    outcome: Outcome,
+    given: list[Any],
+    *,
+    centred: bool,
+    ranges: Array | None = None,
+    default_scale: float = 2.5,
+    multiplier: float = 1.0,
+    cells_at_centre: bool = False,
+) -> tuple[Coefficients, Array]:
+    """Scale the `given` priors (None for a default), which start with the intercept's if any.
+
+    `ranges` holds the range of each two-valued column, and 0 for the others, where defaults are to
+    be scaled by it. Also returns the factor that each slope's prior was multiplied by.
+    """
+    columns, first = layout.columns, int(layout.intercept)
+    is_default = [prior is None for prior in given[first:]]
+    cells = set() if layout.intercept else set(_cells(layout))
+    sd = column_sds(moments)
+    mix, spread = _residualise(layout, moments, is_default, cells)
+    if ranges is not None:
+        spread = np.where(ranges > 0, ranges, spread)
+    unit = outcome.unit(layout)
+
+    shown, scaled, factors = [], [], np.empty(len(columns))
+    if layout.intercept:
+        prior = given[0]
+        if prior is None:
+            prior = priors.Normal(outcome.centre, _DEFAULT_LEVEL, autoscale=True)
+        shown.append(prior)
+        scaled.append(autoscaled(prior, outcome.spread))
+    default = priors.Normal(0, default_scale, autoscale=True)
+    for j, prior in enumerate(given[first:]):
+        if prior is not None:
+            factors[j] = outcome.spread / sd[j] if getattr(prior, "autoscale", False) else 1.0
+        elif j in cells and cells_at_centre:
+            prior, factors[j] = priors.Normal(outcome.centre, _DEFAULT_LEVEL), 1.0
+        else:
+            prior, factors[j] = default, (outcome.size if j in cells else unit) / spread[j]
+        factors[j] *= multiplier
+        if priors.is_pymc_prior(prior) and multiplier != 1:
+            raise ValueError("prior_scale cannot rescale a PyMC distribution: leave it at 1.")
+        shown.append(prior)
+        scaled.append(prior if priors.is_pymc_prior(prior) else prior.rescaled(factors[j]))
+
+    names = ["Intercept"] * first + [column.name for column in columns]
+    centre = moments.mean[:-1] if layout.intercept and centred else np.zeros(len(columns))
+    spare = [first + j for j, column in enumerate(columns) if column.is_spare]
+    return Coefficients(names, shown, scaled, layout.intercept, centre, mix, spare), factors
+
+
+def autoscaled(prior: Any, factor: float) -> Any:
+    """Apply `factor` to a prior that asks for it."""
+    return prior.rescaled(factor) if getattr(prior, "autoscale", False) else prior
+
+
+def column_sds(moments: Moments) -> Array:
+    """The sd of each column of X. A constant one takes its own size, or 1 if it is all zeros."""
+    return _positive(moments.spread(moments.root[:, :-1]), np.abs(moments.mean[:-1]))
+
+
+def two_valued_ranges(X: Matrix, moments: Moments) -> Array:
+    """The range of each column that takes exactly two values, and 0 for the others.
+
+    Only such a column reaches the Bhatia-Davis bound on its variance.
+    """
+    if not X.shape[1]:
+        return np.zeros(0)
+    low, high = (np.ravel(e.toarray() if sparse.issparse(e) else e) for e in (X.min(0), X.max(0)))
+    mean, variance = moments.mean[:-1], (moments.root[:, :-1] ** 2).sum(axis=0) / moments.total
+    at_bound = variance >= (1 - 1e-6) * (high - mean) * (mean - low)
+    return np.where(at_bound & (variance > 0), high - low, 0.0)
+
+
+def _positive(values: Array, fallback: Array) -> Array:
+    return np.where(values > 0, values, np.where(fallback > 0, fallback, 1.0))
+
+
+def _cells(layout: Layout) -> list[int]:
+    return [j for j, column in enumerate(layout.columns) if column.is_cell]
+
+
+def _residualise(
+    layout: Layout, moments: Moments, is_default: list[bool], cells: set[int]
+) -> tuple[Matrix | None, Array]:
+    """Take the lower-order columns out of each column with a default prior.
+
+    A column with the user's own prior is left out on both sides, so that this prior keeps its
+    meaning. Returns the mixing matrix, and the spread of what is left of each column.
+    """
+    columns, mean = layout.columns, moments.mean[:-1]
+    root = (moments.root if layout.intercept else moments.uncentred_root())[:, :-1]
+    own = moments.spread(root)
+    spread = _positive(own, np.abs(mean))
+    if layout.plain_names is not None:
+        return None, spread
+    kinds = defaultdict(list)
+    for j, column in enumerate(columns):
+        if is_default[j] and j not in cells:
+            kinds[tuple(sorted(column.degrees.items()))].append(j)
+    default_cells = [j for j in sorted(cells) if is_default[j]]
+    mix = sparse.eye_array(len(columns), format="csr")
+    for kind, members in kinds.items():
+        parents = default_cells + [j for lower in _lower(kind, kinds) for j in kinds[lower]]
+        parents = [j for j in parents if own[j] > 0]
+        if not parents:
+            continue
+        scaled = root[:, parents] / own[parents]
+        weights = np.linalg.lstsq(scaled, root[:, members], rcond=1e-13)[0]
+        left = moments.spread(root[:, members] - scaled @ weights)
+        noise = 1e-11 * own[members] + 4 * EPS * np.abs(mean[members])
+        spread[members] = np.where(
+            left > noise, left, _stand_in(columns, moments, parents, members)
+        )
+        where = np.repeat(parents, len(members)), np.tile(members, len(parents))
+        mix = mix - sparse.csr_array(((weights / own[parents, None]).ravel(), where), mix.shape)
+    return (mix if mix.nnz > len(columns) else None), spread
+
+
+def _stand_in(
+    columns: list[ColumnInfo], moments: Moments, parents: list[int], members: list[int]
+) -> Array:
+    """A spread for products that the data cannot tell from their parents, as in an empty cell."""
+    sd = moments.spread(moments.root[:, :-1])
+    numeric = [j for j in parents if not columns[j].is_indicator]
+    about_mean, about_zero = (
+        s[numeric].max(initial=0.0) for s in (sd, np.hypot(sd, moments.mean[:-1]))
+    )
+    return _positive(np.where(sd[members] > 0, about_mean, about_zero), np.ones(1))
+
+
+def _lower(kind: tuple[tuple[str, int], ...], kinds: dict[Any, list[int]]) -> list[Any]:
+    """The kinds of column present whose degree is at most this one's in every variable."""
+    if any(power < 0 for _, power in kind):
+        return []
+    if math.prod(power + 1 for _, power in kind) > len(kinds):
+        bounds = dict(kind)
+        found = [k for k in kinds if all(0 < power <= bounds.get(name, 0) for name, power in k)]
+    else:
+        choices = [[(name, k) for k in range(power + 1)] for name, power in kind]
+        found = [tuple(pair for pair in c if pair[1]) for c in itertools.product(*choices)]
+    return [lower for lower in found if lower != kind and lower in kinds]

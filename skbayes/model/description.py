@@ -1,0 +1,262 @@
+"""The description of one model, which every sampler takes.
+
+Priors are independent on *basis coefficients*: those of the centred columns, with lower-order
+terms taken out of products and powers. `Coefficients` maps between these and the user's units.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from skbayes import priors
+from skbayes.model.basis import Basis
+from skbayes.model.densities import PositivePrior, location_constants
+from skbayes.model.families import get_family
+from skbayes.model.family import Family
+from skbayes.model.moments import Moments
+from skbayes.support.slices import spans
+from skbayes.support.types import Array, Matrix
+
+
+@dataclass
+class Coefficients:
+    """The coefficients of one linear predictor, the intercept first if there is one.
+
+    Attributes
+    ----------
+    names : list of str
+    given, scaled : list of priors
+        Each coefficient's prior as the user or the defaults gave it, and as scaled.
+    intercept : bool
+    centre : ndarray of shape (n_columns,)
+        What is subtracted from the columns.
+    mix : CSR array of shape (n_columns, n_columns), or None for the identity
+        The basis columns are ``(X - centre) @ mix``.
+    spare : list of int
+        The coefficients of the level kept for unseen labels, which tables leave out.
+    """
+
+    names: list[str]
+    given: list[Any]
+    scaled: list[Any]
+    intercept: bool
+    centre: Array
+    mix: Matrix | None
+    spare: list[int]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def mixed(self, columns: Array) -> Array:
+        """Take the lower-order terms out of centred columns."""
+        return columns if self.mix is None else columns @ self.mix
+
+    def to_user(self, theta: Array) -> Array:
+        """Map basis coefficients, of shape (n_coefficients, n_draws), to the user's units."""
+        slopes = theta[int(self.intercept) :]
+        slopes = slopes if self.mix is None else self.mix @ slopes
+        return np.vstack([theta[:1] - self.centre @ slopes, slopes]) if self.intercept else slopes
+
+    def basis(self, X: Matrix) -> Basis:
+        """The basis columns on the rows of `X`, the intercept's included."""
+        first = int(self.intercept)
+        if not sparse.issparse(X):
+            columns = np.ones((X.shape[0], len(self)), order="F")
+            columns[:, first:] = self.mixed(X - self.centre)
+            return Basis(columns, None)
+        ones = sparse.csr_array(np.ones((X.shape[0], first)))
+        mix = sparse.eye_array(X.shape[1]) if self.mix is None else self.mix
+        if self.intercept:
+            shift = sparse.csr_array(-self.centre[None]) @ mix
+            mix = sparse.block_array([[sparse.eye_array(1), shift], [None, mix]])
+        return Basis(sparse.csr_array(sparse.hstack([ones, X])), sparse.csr_array(mix))
+
+    def basis_root(self, moments: Moments) -> Array:
+        """A root of the cross-products of the basis columns, with y as a last column."""
+        first = int(self.intercept)
+        root = np.zeros((len(moments.root) + 1, len(self) + 1))
+        root[0, :first] = 1.0
+        root[0, first:-1] = self.mixed(moments.mean[None, :-1] - self.centre)
+        root[0, -1] = moments.mean[-1]
+        root[0] *= np.sqrt(moments.total)
+        root[1:, first:-1] = self.mixed(moments.root[:, :-1])
+        root[1:, -1] = moments.root[:, -1]
+        return root
+
+
+@dataclass
+class GroupPrior:
+    """The population that one grouping's effects come from, for one linear predictor.
+
+    Attributes
+    ----------
+    name : str
+        The grouping's name.
+    grouping, output : int
+        Which of the design's groupings this is, and which linear predictor it adds to.
+    effects : list of str
+        The effects of each level.
+    sd_given, sd : lists of priors
+        The prior of each effect's sd, as given and as scaled.
+    blocks : list of list of int
+        The sets of effects that are correlated, each with the prior `cor`.
+    to_user : ndarray of shape (n_effects, n_effects)
+        Maps effects with centred slopes, on which the priors are, to the user's units.
+    """
+
+    name: str
+    grouping: int
+    output: int
+    n_levels: int
+    effects: list[str]
+    sd_given: list[Any]
+    sd: list[PositivePrior]
+    blocks: list[list[int]]
+    cor: priors.LKJ
+    to_user: Array
+
+    @functools.cached_property
+    def pairs(self) -> list[tuple[int, int, float]]:
+        """Each free partial correlation, as (row, column, shape of its beta prior)."""
+        return [
+            (row, column, self.cor.eta + (len(block) - 2 - j) / 2)
+            for block in self.blocks
+            for i, row in enumerate(block)
+            for j, column in enumerate(block[:i])
+        ]
+
+    @property
+    def sd_names(self) -> list[str]:
+        """The names of the sds."""
+        return [f"sd({effect}|{self.name})" for effect in self.effects]
+
+    @property
+    def cor_names(self) -> list[str]:
+        """The names of the correlations, in the order of `pairs`."""
+        return [f"cor({self.effects[j]},{self.effects[i]}|{self.name})" for i, j, _ in self.pairs]
+
+
+@dataclass
+class Shrinkage:
+    """The regularised horseshoe on the basis coefficients at `positions`.
+
+    Coefficient k is normal with sd ``units[k] * (1 / (tau * local[k])**2 + 1 / slab**2)**-0.5``.
+    """
+
+    NAMES: ClassVar = ("global_shrinkage", "slab_scale")
+
+    positions: Array
+    units: Array
+    tau: PositivePrior
+    local: PositivePrior
+    slab: PositivePrior
+
+
+@dataclass
+class ModelPrior:
+    """Everything about a model but its rows.
+
+    Attributes
+    ----------
+    outputs : list of Coefficients
+        One for each linear predictor: the mean's, and then log sigma's if it has a formula; under
+        softmax, one for each class.
+    sigma, aux : PositivePrior or None
+        The prior of a constant sigma, and of the family's own parameter.
+    """
+
+    family_name: str
+    outputs: list[Coefficients]
+    groups: list[GroupPrior]
+    sigma: PositivePrior | None
+    sigma_given: Any
+    aux: PositivePrior | None
+    shrinkage: Shrinkage | None
+
+    @property
+    def family(self) -> Family:
+        """The family of the outcome."""
+        return get_family(self.family_name)
+
+    @property
+    def models_sigma(self) -> bool:
+        """Whether the last output is log sigma."""
+        return self.family.has_sigma and self.sigma is None
+
+    @property
+    def n_means(self) -> int:
+        """The number of linear predictors of the mean."""
+        return len(self.outputs) - self.models_sigma
+
+    @functools.cached_property
+    def spans(self) -> list[slice]:
+        """Where each output's coefficients stand among all of them."""
+        return spans(map(len, self.outputs))
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        """The names of all coefficients."""
+        return [name for output in self.outputs for name in output.names]
+
+    @property
+    def coefficient_priors(self) -> list[Any]:
+        """The scaled priors of all basis coefficients."""
+        return [prior for output in self.outputs for prior in output.scaled]
+
+    @functools.cached_property
+    def coefficient_constants(self) -> Array:
+        """Those priors as an array of shape (6, n_coefficients) for `location_log_density`."""
+        rows = [location_constants(prior) for prior in self.coefficient_priors]
+        return np.array(rows).reshape(-1, 6).T
+
+    @property
+    def has_normal_coefficients(self) -> bool:
+        """Whether every coefficient's prior is normal or flat."""
+        return all(isinstance(p, priors.Normal | priors.Flat) for p in self.coefficient_priors)
+
+    @property
+    def positives(self) -> list[tuple[str, PositivePrior]]:
+        """The name and prior of sigma, aux and each group sd, where the model has them."""
+        own = [("sigma", self.sigma), (self.family.aux_name or "", self.aux)]
+        sds = [pair for group in self.groups for pair in zip(group.sd_names, group.sd)]
+        return [(name, prior) for name, prior in own if prior is not None] + sds
+
+    @property
+    def needs_pymc(self) -> bool:
+        """Whether any prior is a PyMC distribution."""
+        every = [*self.coefficient_priors, *(positive.prior for _, positive in self.positives)]
+        return any(map(priors.is_pymc_prior, every))
+
+
+@dataclass
+class Data:
+    """The training rows, as the samplers see them.
+
+    Attributes
+    ----------
+    y, trials, weights : ndarray of shape (n_rows,)
+    bases, offsets : lists
+        The basis columns and the offset of each linear predictor.
+    codes, slopes : lists
+        For each `GroupPrior`, each row's level, and the (n_rows, n_effects) columns, centred as
+        the priors have them, that multiply the level's effects.
+    """
+
+    y: Array
+    trials: Array
+    weights: Array
+    bases: list[Basis]
+    offsets: list[Array]
+    codes: list[Array]
+    slopes: list[Array]
+
+
+@dataclass
+class Model:
+    """Priors and rows together."""
+
+    prior: ModelPrior
+    data: Data

@@ -1,0 +1,116 @@
+"""What a family of outcome distributions has to provide."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from skbayes.model.densities import PositivePrior
+from skbayes.model.special import portable
+from skbayes.support.messages import listing
+from skbayes.support.types import Array, Numeric
+
+
+class Parameters(NamedTuple):
+    """The parameters of outcome distributions, as arrays that broadcast together."""
+
+    eta: Numeric  # The linear predictor.
+    sigma: Numeric = 1.0
+    aux: Numeric = 1.0
+    trials: Numeric = 1.0
+
+
+class Family:
+    """A distribution of the outcome given the linear predictor `eta`.
+
+    Its log density is ``kernel + normalizer + constant``. `kernel`, `gradient` and `normalizer`
+    are `portable`, so the NumPy samplers, the compiled sampler and the scores all run the same
+    lines. Under the identity link these three and `information` see y and eta divided by sigma.
+    """
+
+    name: str
+    link: str
+    discrete = False
+    aux_name: str | None = None
+    default_aux: PositivePrior | None = None
+    heavy_tailed = False  # Whether moments exist only below the order `aux`.
+    self_concordant = False  # Whether no derivative of `kernel` up to the fourth passes the second.
+
+    @property
+    def has_sigma(self) -> bool:
+        """Whether this is a location-scale family."""
+        return self.link == "identity"
+
+    @staticmethod
+    def kernel(y: Numeric, trials: Numeric, eta: Numeric, aux: Numeric) -> Numeric:
+        """The part of the log density that depends on eta."""
+        raise NotImplementedError
+
+    @staticmethod
+    def gradient(
+        y: Numeric, trials: Numeric, eta: Numeric, aux: Numeric
+    ) -> tuple[Numeric, Numeric]:
+        """The derivatives of `kernel` in eta and in aux."""
+        raise NotImplementedError
+
+    @staticmethod
+    @portable
+    def normalizer(y: Numeric, aux: Numeric) -> tuple[Numeric, Numeric]:
+        """The part that depends on aux but not on eta, and its derivative in aux.
+
+        Only a discrete family's may depend on y.
+        """
+        return 0.0, 0.0
+
+    def constant(self, y: Numeric, trials: Numeric) -> Numeric:
+        """The part that depends on no parameter."""
+        return 0.0
+
+    def information(self, y: Numeric, trials: Numeric, eta: Numeric, aux: Numeric) -> Numeric:
+        """Minus the second derivative of `kernel` in eta, or its mean if that can be negative."""
+        raise NotImplementedError
+
+    def variance(self, mean: Numeric, mean_square: Numeric, p: Parameters) -> Numeric:
+        """The expected variance of y, given the first two moments of its expected value."""
+        raise NotImplementedError
+
+    def cdf(self, y: Numeric, p: Parameters) -> Numeric:
+        """P(Y <= y), for any real y."""
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
+        """Draw one outcome for each entry of ``p.eta``."""
+        raise NotImplementedError
+
+    def pymc(self, pm: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
+        """The PyMC distribution and its arguments."""
+        raise NotImplementedError
+
+    def check(self, y: Array, trials: Array | None, fitting: bool) -> None:
+        """Raise if `y` is outside the support."""
+
+    def mean(self, p: Parameters) -> Numeric:
+        """The expected outcome."""
+        if self.link == "logit":
+            return p.trials * special.expit(p.eta)
+        return np.exp(p.eta) if self.link == "log" else p.eta
+
+    def log_kernel(self, y: Numeric, p: Parameters) -> Numeric:
+        """`kernel`, with sigma taken into account."""
+        if self.has_sigma:
+            return self.kernel(0.0, p.trials, (p.eta - y) / p.sigma, p.aux) - np.log(p.sigma)
+        return self.kernel(y, p.trials, p.eta, p.aux)
+
+    def log_density(self, y: Numeric, p: Parameters) -> Numeric:
+        """The log density, or log probability, of `y`."""
+        rest = self.normalizer(y, p.aux)[0] + self.constant(y, p.trials)
+        return self.log_kernel(y, p) + rest
+
+    def refuse(self, y: Array, bad: Array, needs: str) -> None:
+        """Raise if any outcome is `bad`."""
+        if bad.any():
+            raise ValueError(
+                f"The {self.name} family needs y to be {needs}, but {np.count_nonzero(bad):,} of "
+                f"{len(y):,} rows are not: {listing(y[bad][:3].tolist())}. Correct them, or choose "
+                "another family."
+            )

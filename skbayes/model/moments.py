@@ -1,0 +1,145 @@
+"""Weighted means and centred cross-products: all that a linear model needs of its rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skbayes.support.slices import blocks
+from skbayes.support.types import Array, Matrix
+
+_BLOCK_VALUES = 2**18
+# Directions weaker than this, relative to unit columns, are measured again from the rows.
+_WEAK = 1e-6
+EPS = float(np.finfo(np.float64).eps)
+
+
+@dataclass
+class Moments:
+    """Statistics of the columns of ``[X, y]``.
+
+    Attributes
+    ----------
+    total : float
+        The sum of the weights.
+    mean : ndarray of shape (n_columns + 1,)
+    root : ndarray of shape (rank, n_columns + 1)
+        ``root.T @ root`` is the centred cross-product matrix. Keeping the root keeps the accuracy
+        of a QR decomposition.
+    """
+
+    total: float
+    mean: Array
+    root: Array
+
+    def spread(self, columns: Array) -> Array:
+        """The sample sd of each of `columns`, which are combinations of those of `root`."""
+        squares = np.einsum("ij,ij->j", columns, columns)
+        return np.sqrt(squares / max(self.total - 1, self.total / 2))
+
+    def outcome_summary(self) -> tuple[float, float]:
+        """The mean and sd of the last column."""
+        return float(self.mean[-1]), float(self.spread(self.root[:, -1:])[0])
+
+    def uncentred_root(self) -> Array:
+        """A root of the cross-products about zero."""
+        return np.vstack([np.sqrt(self.total) * self.mean, self.root])
+
+    def merged(self, other: "Moments") -> "Moments":
+        """The statistics of both sets of rows together."""
+        total, gap = self.total + other.total, other.mean - self.mean
+        between = np.sqrt(self.total * other.total / total) * gap
+        root = np.linalg.qr(np.vstack([self.root, other.root, between]), mode="r")
+        return Moments(total, self.mean + gap * (other.total / total), root)
+
+
+def compute_moments(X: Matrix, y: Array, weights: Array | None) -> Moments:
+    """Reduce the rows, in blocks.
+
+    Cross-products are fast but square the condition number. So the few directions in which the
+    columns nearly cancel (collinearity, an almost perfect fit) get a second pass, with QR.
+    """
+    rows = _ShiftedRows(X, y, weights)
+    n_rows, width = len(y), X.shape[1] + 1
+    sums, products = np.zeros(width), np.zeros((width, width))
+    wide = n_rows <= width
+    with np.errstate(over="ignore", invalid="ignore"):
+        for block, root_weights in rows:
+            sums += root_weights @ block
+            if not wide:
+                product = block.T @ block
+                products += product.toarray() if sparse.issparse(product) else product
+    total = float(n_rows if weights is None else weights.sum())
+    gap = sums / total
+    if not (np.isfinite(gap).all() and np.isfinite(products).all()):
+        raise ValueError("X or y has values too large to square. Divide them by a power of ten.")
+    if wide:
+        root = np.linalg.qr(np.vstack([rows.centred(*part, gap) for part in rows]), mode="r")
+    else:
+        root = _root_of_products(products - total * np.outer(gap, gap), rows, gap)
+    mean = rows.shift + gap
+    noise = np.sqrt(total) * 4 * EPS * np.abs(mean)
+    root[:, np.sqrt(np.einsum("ij,ij->j", root, root)) <= noise] = 0.0
+    return Moments(total, mean, root)
+
+
+def _root_of_products(products: Array, rows: "_ShiftedRows", gap: Array) -> Array:
+    norms = np.sqrt(np.maximum(products.diagonal(), 0.0))
+    varies = norms > 0
+    inverse = np.divide(1.0, norms, out=np.zeros_like(norms), where=varies)
+    # A constant column gets a unit diagonal, which spares it the second pass, and a norm of 0.
+    values, vectors = np.linalg.eigh(products * inverse * inverse[:, None] + np.diag(~varies))
+    n_weak = int(np.searchsorted(values, _WEAK))
+    sizes = np.sqrt(values[n_weak:, None])
+    root = sizes * vectors[:, n_weak:].T
+    if n_weak:
+        weak, strong = vectors[:, :n_weak], vectors[:, n_weak:]
+        directions = inverse[:, None] * weak
+        triangle, overlap = np.zeros((0, n_weak)), np.zeros_like(weak)
+        for block, root_weights in rows:
+            part = block @ directions - np.outer(root_weights, gap @ directions)
+            overlap += block.T @ part - np.outer(gap, root_weights @ part)
+            triangle = np.linalg.qr(np.vstack([triangle, part]), mode="r")
+        coupling = strong.T @ (inverse[:, None] * overlap) / sizes
+        root = np.vstack([root + coupling @ weak.T, triangle @ weak.T])
+    return root * norms
+
+
+class _ShiftedRows:
+    """Blocks of ``sqrt(weights) * ([X, y] - shift)``, with the shift close to the mean."""
+
+    def __init__(self, X: Matrix, y: Array, weights: Array | None) -> None:
+        self.X, self.y, self.weights = X, y, weights
+        sample = slice(None, None, 1 if weights is not None else max(1, len(y) // 256))
+        share = np.ones(len(y[sample])) if weights is None else weights
+        share = share / share.sum()
+        self.shift = np.append(share @ X[sample], share @ y[sample])
+        if sparse.issparse(X):
+            # A column that is mostly zeros has a mean below its sd, so nothing cancels.
+            self.shift[:-1] *= share @ (X[sample] != 0) > 0.5
+
+    def __iter__(self) -> Iterator[tuple[Matrix, Array]]:
+        width = len(self.shift)
+        is_sparse = sparse.issparse(self.X)
+        size = _BLOCK_VALUES // 8 if is_sparse else max(_BLOCK_VALUES // width, 4 * width)
+        for rows in blocks(len(self.y), size):
+            y = self.y[rows]
+            root_weights = np.ones(len(y)) if self.weights is None else np.sqrt(self.weights[rows])
+            if is_sparse:
+                shift = sparse.csr_array(np.ones((len(y), 1))) @ sparse.csr_array(self.shift[None])
+                block = sparse.hstack([self.X[rows], sparse.csr_array(y[:, None])], "csr") - shift
+                yield sparse.diags_array(root_weights) @ block, root_weights
+                continue
+            by_row = self.X.flags.c_contiguous and width > 16
+            block = np.empty((len(y), width), order="C" if by_row else "F")
+            np.subtract(self.X[rows], self.shift[:-1], out=block[:, :-1])
+            np.subtract(y, self.shift[-1], out=block[:, -1])
+            if self.weights is not None:
+                block *= root_weights[:, None]
+            yield block, root_weights
+
+    @staticmethod
+    def centred(block: Matrix, root_weights: Array, gap: Array) -> Array:
+        """Move a block from the shift to the mean."""
+        return np.asarray(block - np.outer(root_weights, gap))

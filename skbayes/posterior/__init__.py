@@ -1,0 +1,1 @@
+"""From draws to predictive distributions, summaries and ArviZ."""

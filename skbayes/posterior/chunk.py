@@ -1,0 +1,181 @@
+"""The parameters of the outcome's distribution on some rows, draw by draw."""
+
+import functools
+import hashlib
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from skbayes.design.design import Rows
+from skbayes.model.family import Parameters
+from skbayes.posterior.posterior import Posterior
+from skbayes.support.seeds import generator
+from skbayes.support.slices import blocks
+from skbayes.support.types import Array, Index, Matrix
+
+BLOCK_CELLS = 2**16
+N_NODES = 4
+_NODE_WIDTH = 1.5
+
+
+class Chunk:
+    """A few thousand rows with their matrices built.
+
+    The methods take the positions of a cache-sized block of these rows, and return arrays of shape
+    (n_rows, n_draws), with a leading axis of classes under softmax.
+    """
+
+    def __init__(self, posterior: Posterior, rows: Rows, group_effects: bool = True) -> None:
+        self.posterior, self.rows = posterior, rows
+        self.prior, self.draws, self.family = (
+            posterior.prior,
+            posterior.draws,
+            posterior.prior.family,
+        )
+        self.X = rows.mean.matrix()
+        self.sigma_X = None if rows.sigma is None else rows.sigma.matrix()
+        self.unseen_cells = rows.mean.unseen_cells()
+        self.groups = list(enumerate(self.prior.groups)) if group_effects else []
+        self.slopes = [values.matrix() for values in rows.groups]
+        self.is_new = np.zeros(len(rows), dtype=bool)
+        for _, group in self.groups:
+            self.is_new |= rows.groups[group.grouping].codes >= group.n_levels
+
+    def blocks(self, rows: Array | None = None, cells_per_row: int | None = None) -> list[Array]:
+        """Cut `rows` (all by default) into blocks."""
+        rows = np.arange(len(self.rows)) if rows is None else rows
+        cells = (cells_per_row or len(self.draws)) * self.prior.n_means
+        return [rows[part] for part in blocks(len(rows), BLOCK_CELLS / cells)]
+
+    def _linear(self, output: int, X: Matrix, offset: Array | None, coefficients: Array) -> Array:
+        own = coefficients[self.prior.spans[output]]
+        first = int(self.prior.outputs[output].intercept)
+        # A product with one column misses BLAS's fast path.
+        eta = X * own[first] if X.shape[1] == 1 and isinstance(X, np.ndarray) else X @ own[first:]
+        if first:
+            eta += own[0]
+        if offset is not None:
+            eta += offset[:, None]
+        return eta
+
+    def _etas(self, rows: Index, coefficients: Array, effects: list[Array]) -> list[Array]:
+        """The linear predictors, with the effects of new groups left at zero."""
+        X, offset = self.X[rows], self.rows.mean.offset
+        offset = None if offset is None else offset[rows]
+        etas = [self._linear(k, X, offset, coefficients) for k in range(self.prior.n_means)]
+        for k, group in self.groups:
+            codes = self.rows.groups[group.grouping].codes[rows]
+            slopes = self.slopes[group.grouping][rows] * (codes < group.n_levels)[:, None]
+            for j, column in enumerate(slopes.T):
+                part = effects[k][np.minimum(codes, group.n_levels - 1), j]
+                part *= column[:, None]
+                etas[group.output] += part
+        return etas
+
+    def mean_eta(self) -> Array:
+        """The posterior mean of the first linear predictor on all rows, without visiting the draws."""
+        effects = [values[..., None] for values in self.posterior.mean_effects]
+        return self._etas(slice(None), self.posterior.mean_coefficients[:, None], effects)[0][:, 0]
+
+    def parameters(self, rows: Array, draw_new: bool = False) -> Parameters:
+        """The parameters given each draw. New groups get a drawn effect, or else none."""
+        draws = self.draws
+        etas = self._etas(rows, draws.coefficients, draws.effects)
+        if draw_new:
+            self._add_new_effects(etas, rows)
+            self._separate_unseen_levels(etas, rows)
+        found = {"sigma": draws.sigma, "aux": draws.aux}
+        if self.rows.sigma is not None:
+            offset = None if self.rows.sigma.offset is None else self.rows.sigma.offset[rows]
+            found["sigma"] = np.exp(
+                self._linear(-1, self.sigma_X[rows], offset, draws.coefficients)
+            )
+        if self.rows.trials is not None:
+            found["trials"] = self.rows.trials[rows, None]
+        eta = np.array(etas) if len(etas) > 1 else etas[0]
+        return Parameters(eta, **{name: v for name, v in found.items() if v is not None})
+
+    def _new_loadings(self, rows: Array) -> list[tuple[int, Array, Array]]:
+        """For each group prior: its position, the rows with a new level, and their loadings."""
+        found = []
+        for k, group in self.groups:
+            new = np.flatnonzero(self.rows.groups[group.grouping].codes[rows] >= group.n_levels)
+            if new.size:
+                slopes = self.slopes[group.grouping][rows[new]]
+                found.append((k, new, np.tensordot(slopes, self.draws.factors[k], 1)))
+        return found
+
+    def new_variance(self, rows: Array) -> Array:
+        """The variance that the unknown effects of new groups add to the linear predictor."""
+        variance = np.zeros((self.prior.n_means, len(rows), len(self.draws)))
+        for k, new, loadings in self._new_loadings(rows):
+            variance[self.prior.groups[k].output, new] += np.einsum(
+                "njs,njs->ns", loadings, loadings
+            )
+        return variance if len(variance) > 1 else variance[0]
+
+    def _add_new_effects(self, etas: list[Array], rows: Array) -> None:
+        for k, new, loadings in self._new_loadings(rows):
+            group = self.prior.groups[k]
+            values = self.rows.groups[group.grouping]
+            codes = values.codes[rows[new]]
+            for code in np.unique(codes):
+                rng = self._generator(k, values.unseen[code - group.n_levels])
+                noise = rng.standard_normal(loadings.shape[1:])
+                etas[group.output][new[codes == code]] += (loadings[codes == code] * noise).sum(
+                    axis=1
+                )
+
+    def _separate_unseen_levels(self, etas: list[Array], rows: Array) -> None:
+        """All unseen levels share one spare coefficient; give each its own shuffle of its draws."""
+        for columns, members, labels in self.unseen_cells:
+            if (own := np.flatnonzero(np.isin(rows, members))).size:
+                order = self._generator(-columns.start - 1, labels).permutation(len(self.draws))
+                for eta, span, output in zip(etas, self.prior.spans, self.prior.outputs):
+                    spare = self.draws.coefficients[span][int(output.intercept) :][columns]
+                    eta[own] += self.X[rows[own]][:, columns] @ (spare[:, order] - spare)
+
+    def _generator(self, term: int, labels: Any) -> np.random.Generator:
+        """A stream that depends only on the fit, the term and the label."""
+        digest = hashlib.sha256(repr((term, labels)).encode()).digest()
+        return generator(self.posterior.seed, 1, int.from_bytes(digest[:16]))
+
+    def integrated(self, rows: Array) -> tuple[Parameters, Array | None]:
+        """The components of the mixture with new groups integrated over, and unequal weights."""
+        p = self.parameters(rows)
+        if not self.is_new[rows].any():
+            return p, None
+        variance = self.new_variance(rows)
+        if self.family.name == "gaussian":
+            return p._replace(sigma=np.sqrt(p.sigma**2 + variance)), None
+        nodes, weights = _normal_nodes(self.prior.n_means, len(self.draws))
+
+        def repeated(values: Any) -> Any:
+            return (
+                np.tile(values, N_NODES) if np.shape(values)[-1:] == (len(self.draws),) else values
+            )
+
+        eta = repeated(p.eta) + repeated(np.sqrt(variance)) * nodes
+        return Parameters(eta, repeated(p.sigma), repeated(p.aux), p.trials), weights
+
+
+@functools.lru_cache(maxsize=8)
+def _normal_nodes(n_outputs: int, n_draws: int) -> tuple[Array, Array]:
+    """A quadrature rule for a standard normal, with `N_NODES` of its points for each draw.
+
+    All the points together form one fine grid, and each draw's points are spread across it. In one
+    dimension the grid is widened, and weighted back, so that it reaches far into the tails.
+    """
+    rng = generator(0)
+    strata = np.array(
+        [
+            rng.permuted(np.tile(np.arange(N_NODES), (n_draws, 1)), axis=1).T
+            for _ in range(n_outputs)
+        ]
+    )
+    within = np.array([rng.permutation(n_draws) for _ in range(n_outputs)])[:, None, :]
+    nodes = special.ndtri((strata + (within + 0.5) / n_draws) / N_NODES).reshape(n_outputs, 1, -1)
+    if n_outputs > 1:
+        return nodes, np.full(nodes.shape[2], 1 / nodes.shape[2])
+    return _NODE_WIDTH * nodes[0], special.softmax((1 - _NODE_WIDTH**2) * nodes[0, 0] ** 2 / 2)

@@ -1,0 +1,43 @@
+"""Recognise the training rows, in any order, without keeping them."""
+
+from typing import Any
+
+import numpy as np
+
+from skbayes.model.build import Training
+from skbayes.model.family import Family
+from skbayes.model.moments import Moments, compute_moments
+from skbayes.support.types import Array
+
+
+def fingerprint_of_moments(moments: Moments) -> Array:
+    """Each column's mean, sd and covariance with y, over the size of its rounding error."""
+    root = moments.root / np.sqrt(moments.total)
+    sd = np.sqrt(np.einsum("ij,ij->j", root, root))
+    tolerance = 1e-7 * sd + 1e-12 * np.abs(moments.mean)
+    values = [[moments.total], moments.mean, sd, root[:, -1] @ root / (sd[-1] or 1.0)]
+    errors = [[1e-9 * moments.total], tolerance, tolerance, tolerance]
+    return np.array([np.concatenate(values), np.concatenate(errors)])
+
+
+def fingerprint(training: Training, family: Family) -> Array:
+    """The same for the predictors, and then for every other column that the model reads."""
+    rows, found = training.rows, fingerprint_of_moments(training.moments)
+    others: list[Any] = [rows.trials]
+    for group in rows.groups:
+        others += [np.sin(group.codes + 0.5), *group.matrix().T]
+    if rows.sigma is not None:
+        X = rows.sigma.matrix()
+        others += [X @ np.cos(np.arange(X.shape[1])), rows.sigma.offset]
+    if not family.has_sigma:  # Otherwise the moments are of y less the offset.
+        others.append(rows.mean.offset)
+    others = [column for column in others if column is not None]
+    if not others:
+        return found
+    moments = compute_moments(np.array(others).T, training.y, training.weights)
+    return np.hstack([found, fingerprint_of_moments(moments)])
+
+
+def same_rows(first: Array, second: Array) -> bool:
+    """Whether two fingerprints agree."""
+    return first.shape == second.shape and bool((np.abs(first[0] - second[0]) <= first[1]).all())

@@ -1,0 +1,131 @@
+"""A finite mixture of outcome distributions for each row: its CDF, density and quantiles."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from skbayes.model.family import Family, Parameters
+from skbayes.support.types import Array
+
+_MAX_STEPS = 200
+
+
+@dataclass
+class Mixture:
+    """Components along the last axis of `parameters`.
+
+    `weights` is None if they are equal, else of shape (n_components,) or (n_rows, n_components).
+    """
+
+    family: Family
+    parameters: Parameters
+    weights: Array | None = None
+
+    def take(self, rows: Array) -> Self:
+        """Select rows by position."""
+
+        def pick(values: Any) -> Any:
+            return values[rows] if np.ndim(values) == 2 else values
+
+        return replace(
+            self, parameters=Parameters(*map(pick, self.parameters)), weights=pick(self.weights)
+        )
+
+    def average(self, values: Array) -> Array:
+        """Average over the components."""
+        return values.mean(axis=-1) if self.weights is None else np.vecdot(values, self.weights)
+
+    def checked_cdf(self, y: Array) -> Array:
+        """The CDF, or NaN where this mixture only stands in for another and cannot vouch for it."""
+        return self.cdf(y)
+
+    def cdf(self, y: Array) -> Array:
+        """P(Y <= y) for one y a row."""
+        return self.average(self.family.cdf(y[:, None], self.parameters)).clip(0.0, 1.0)
+
+    def log_density(self, y: Array) -> Array:
+        """The log density, accurate however far out `y` lies."""
+        terms = self.family.log_density(y[:, None], self.parameters)
+        largest = np.nan_to_num(terms.max(axis=1), neginf=0.0)
+        terms -= largest[:, None]
+        return largest + np.log(self.average(np.exp(terms, out=terms)))
+
+    def quantile(self, probability: float) -> Array:
+        """The smallest y whose CDF reaches `probability`, or NaN as for `checked_cdf`."""
+        start, scale = self._guess(special.ndtri(probability))
+        if not self.family.discrete:
+            return self._newton(probability, start, scale)
+        return self._search(probability, np.round(start), np.ceil(scale / 8))
+
+    def _guess(self, z: float) -> tuple[Array, Array]:
+        """A rough quantile and the scale of its error, in log y for a positive continuous family."""
+        p, family = self.parameters, self.family
+        centre = self.average(p.eta)
+        spread = np.abs(self.average((p.eta - centre[:, None]) ** 2))
+        if family.has_sigma:
+            scale = np.sqrt(
+                spread + np.exp(2 * self.average(np.log(p.sigma) + np.zeros_like(p.eta[:1])))
+            )
+            return centre + z * scale, scale
+        typical = Parameters(centre[:, None], aux=np.median(p.aux), trials=p.trials)
+        mean = family.mean(typical) + 1e-300
+        noise = (family.variance(mean, mean**2, typical) / mean / mean)[:, 0]
+        if family.link == "logit":
+            scale = mean[:, 0] * np.sqrt(noise + spread * special.expit(-centre) ** 2)
+            return np.clip(mean[:, 0] + z * scale, 0, np.ravel(p.trials)), scale + 1e-9
+        scale = np.sqrt(spread + np.log1p(noise))
+        start = centre + z * scale - np.log1p(noise) / 2
+        if not family.discrete:
+            return start, scale
+        start = np.exp(np.minimum(start, 700))
+        return start, start * scale + 1e-9
+
+    def _newton(self, probability: float, point: Array, scale: Array) -> Array:
+        """Newton's method on the normal score of the CDF, which is nearly linear, in a bracket."""
+        logged, z = not self.family.has_sigma, special.ndtri(probability)
+        low, high = np.full((2, len(point)), [[-np.inf], [np.inf]])
+        reach, active, mixture = 2 * scale, np.arange(len(point)), self
+        for _ in range(_MAX_STEPS):
+            at = point[active]
+            y = np.exp(at) if logged else at
+            score = special.ndtri(mixture.cdf(y))
+            log_slope = mixture.log_density(y) + logged * at + score**2 / 2
+            below = score < z
+            low[active[below]], high[active[~below]] = at[below], at[~below]
+            step = (z - score) / np.sqrt(2 * np.pi) * np.exp(-log_slope)
+            step = np.where(np.isfinite(step), step, np.where(below, np.inf, -np.inf))
+            moved = at + step.clip(-reach[active], reach[active])
+            inside = (low[active] <= moved) & (moved <= high[active])
+            point[active] = np.where(inside, moved, (low[active] + high[active]) / 2)
+            reach[active] *= 2
+            # The step after one this small would be about its square.
+            going = ~(inside & (np.abs(z - score) < 1e-5)) & (point[active] != at)
+            if not going.any():
+                break
+            active, mixture = active[going], mixture.take(going)
+        return self._vouched(np.exp(point) if logged else point)
+
+    def _search(self, probability: float, probe: Array, stride: Array) -> Array:
+        """Gallop from the guess until the quantile is bracketed, then bisect."""
+        low, high = np.full((2, len(probe)), [[-1.0], [np.inf]])
+        trials = np.ravel(self.parameters.trials)
+        high = np.minimum(high, trials) if self.family.link == "logit" else high
+        active = np.arange(len(probe))
+        for _ in range(8 * _MAX_STEPS):
+            gap = high[active] - low[active]
+            active = active[(gap > 1) & ~(gap < 1e-12 * low[active]) & (low[active] < 1e300)]
+            if not active.size:
+                break
+            at = np.clip(probe[active], low[active] + 1, high[active] - 1)
+            reached = self.take(active).cdf(at) >= probability
+            high[active[reached]], low[active[~reached]] = at[reached], at[~reached]
+            move = np.minimum(stride[active], np.ceil((high[active] - low[active]) / 2))
+            probe[active] = np.where(reached, at - move, at + move)
+            stride[active] *= 3
+        return self._vouched(self._vouched(high - 1) + 1)
+
+    def _vouched(self, y: Array) -> Array:
+        """Return `y`, with NaN as for `checked_cdf`."""
+        return y

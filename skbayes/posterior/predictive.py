@@ -1,0 +1,451 @@
+"""The posterior predictive distribution of some rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skbayes.design.table import Table
+from skbayes.design.target import as_vector, code_classes, read_numbers, read_target
+from skbayes.model.family import Parameters
+from skbayes.posterior import moments
+from skbayes.posterior.aggregation import Aggregation
+from skbayes.posterior.chunk import Chunk
+from skbayes.posterior.compression import solve, solve_directly
+from skbayes.posterior.mixture import Mixture
+from skbayes.posterior.posterior import Posterior
+from skbayes.support.limits import check_size
+from skbayes.support.messages import check_between, check_choice, check_count
+from skbayes.support.parallel import map_threads
+from skbayes.support.seeds import draw_seed, generator
+from skbayes.support.slices import blocks
+from skbayes.support.types import Array
+
+_CHUNK_ROWS = 512
+_LARGEST_COUNT = 2.0**62
+
+PerDraw = Callable[[Parameters, Array], Array]
+"""Computes values of shape (n_rows, n_draws) from parameters and the positions of their rows."""
+
+
+class Predictive:
+    """The predictive distribution of each row of X. `skbayes.predictive` makes one.
+
+    Means, sds, quantiles and densities come from the mixture over the posterior draws, with no
+    fresh noise, in blocks of rows. A row's result is the same alone or in any batch.
+
+    A group seen in `fit` uses its own effect. The effect of a new group is integrated over the
+    fitted population of groups. A two-class outcome counts as 0 and 1, in the order of `classes_`.
+
+    Attributes
+    ----------
+    discrete : bool
+        Whether the outcome is a count or a label.
+    classes : ndarray of shape (n_classes,), or None
+        A classifier's labels.
+    n_draws : int
+        The number of posterior draws.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        table: Table,
+        group_effects: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        design = posterior.design
+        self.posterior, self.table, self.n_jobs = posterior, table, n_jobs
+        self.group_effects = group_effects
+        self.rows = design.encode(table, group_effects)
+        self.family, self.classes = posterior.prior.family, posterior.classes
+        self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
+        self.inputs: Any = table  # X as the user gave it, before any pipeline step.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Predictive: {self.family.name}, {len(self)} rows, {self.n_draws} draws>"
+
+    @property
+    def is_multiclass(self) -> bool:
+        """Whether the outcome is one of three or more classes, which have no order."""
+        return self.posterior.prior.n_means > 1
+
+    def mean(self) -> Array:
+        """Return the predictive mean.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            With three or more classes, their probabilities, of shape (n_rows, n_classes).
+        """
+        if self.classes is not None:
+            probabilities = self.probabilities()
+            return probabilities if self.is_multiclass else probabilities[:, 1]
+        size = (
+            2**22 / (self.rows.mean.layout.starts[-1] + 8) if self.family.has_sigma else _CHUNK_ROWS
+        )
+        return self.map_chunks(lambda chunk, _: self._moments(chunk, False), size)[:, 0]
+
+    def std(self) -> Array:
+        """Return the predictive standard deviation.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self.mean_and_std()[1]
+
+    def mean_and_std(self) -> tuple[Array, Array]:
+        """Return `mean()` and `std()` from one pass.
+
+        Returns
+        -------
+        mean, std : ndarray of shape (n_rows,)
+        """
+        self.require_order("standard deviation")
+        mean, sd = self.map_chunks(lambda chunk, _: self._moments(chunk, True)).T
+        return mean, sd
+
+    def probabilities(self) -> Array:
+        """Return a classifier's posterior mean probabilities.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        if self.classes is None:
+            raise ValueError("Only a classifier has class probabilities: see log_density and cdf.")
+        return self.map_chunks(lambda chunk, _: moments.class_probabilities(chunk))
+
+    def quantile(self, q: Any, kind: str = "predictive") -> Array:
+        """Return quantiles.
+
+        Parameters
+        ----------
+        q : float or array-like of shape (n_quantiles,)
+            Probabilities strictly between 0 and 1.
+        kind : {"predictive", "mean"}, default="predictive"
+            Of a new outcome, or of its expected value.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles), or (n_rows,) for one `q`
+            With three or more classes, ``kind="mean"`` has an axis of classes after the rows.
+        """
+        check_choice("kind", kind, ("predictive", "mean"))
+        levels = np.ravel(q).tolist()
+        if np.ndim(q) > 1 or not levels:
+            raise ValueError(f"The quantiles must be a number or a list of numbers, not {q!r}.")
+        for level in levels:
+            check_between("A quantile", level, 0, 1)
+        if kind == "mean":
+            found = self.reduce_draws(lambda p, _: _row_quantiles(self._expected(p), levels))
+        else:
+            self.require_order("quantile")
+            found = self._quantiles(levels)
+        return found if np.ndim(q) else found[..., 0]
+
+    def interval(self, prob: float = 0.95, kind: str = "predictive") -> Array:
+        """Return equal-tailed intervals.
+
+        Parameters
+        ----------
+        prob : float, default=0.95
+            The probability inside.
+        kind : {"predictive", "mean"}, default="predictive"
+            Of a new outcome, or of its expected value.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        check_between("prob", prob, 0, 1)
+        return self.quantile([(1 - prob) / 2, (1 + prob) / 2], kind)
+
+    def cdf(self, y: Any) -> Array:
+        """Return the probability of an outcome of at most `y`.
+
+        Parameters
+        ----------
+        y : float, or array-like of shape (n_rows,) or (n_rows, n_points)
+            Labels, for a classifier.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_points)
+        """
+        self.require_order("CDF")
+        if np.ndim(y) != 2:
+            return self.cdf_at(self.outcomes(y, check=False)[:, None])[:, 0]
+        return self.cdf_at(
+            np.column_stack([self.outcomes(v, check=False) for v in np.asarray(y).T])
+        )
+
+    def cdf_at(self, points: Array) -> Array:
+        """Like `cdf`, for a float array of shape (n_rows, n_points) on the scale of `outcomes`."""
+
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            def task(mixture: Mixture, rows: Array) -> Array:
+                return np.column_stack([mixture.checked_cdf(y) for y in points[span][rows].T])
+
+            return solve(chunk, task, points.shape[1])
+
+        return self.map_chunks(on_chunk)
+
+    def log_density(self, y: Any) -> Array:
+        """Return the log predictive density, or the log probability of a count or label.
+
+        Parameters
+        ----------
+        y : float or array-like of shape (n_rows,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        outcomes, log_jacobian = self.on_model_scale(self.outcomes(y))
+
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            def task(mixture: Mixture, rows: Array) -> Array:
+                return mixture.log_density(outcomes[span][rows])[:, None]
+
+            return solve_directly(chunk, task, np.full((len(chunk.rows), 1), np.nan))
+
+        return self.map_chunks(on_chunk)[:, 0] + log_jacobian
+
+    def log_likelihood(self, y: Any) -> Array:
+        """Return the log density of each outcome under each draw.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_rows)
+        """
+        return self._all_draws(self.log_likelihood_function(y), None)
+
+    def log_likelihood_function(self, y: Any) -> PerDraw:
+        """Return what `log_likelihood` computes on each block, for use with `reduce_draws`."""
+        outcomes, log_jacobian = self.on_model_scale(self.outcomes(y))
+
+        def compute(p: Parameters, rows: Array) -> Array:
+            values = self.family.log_density(outcomes[rows, None], p)
+            return values + log_jacobian[rows, None] if np.ndim(log_jacobian) else values
+
+        return compute
+
+    def sample(self, n_draws: int | None = None, random_state: Any = None) -> Array:
+        """Draw outcomes, with parameter and noise uncertainty.
+
+        Parameters
+        ----------
+        n_draws : int, optional
+            All the posterior draws by default. Row s comes from posterior draw s, starting over
+            when they run out.
+        random_state : int, RandomState or Generator, optional
+            Seeds the noise.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_rows)
+            Integers for counts, and labels for a classifier.
+        """
+        dtype = np.int64 if self.discrete else np.float64
+        outcomes = self._all_draws(self._sampler(random_state), n_draws, dtype)
+        return outcomes if self.classes is None else self.classes[outcomes]
+
+    def sample_mean(self, n_draws: int | None = None) -> Array:
+        """Return the expected outcome under each draw.
+
+        Parameters
+        ----------
+        n_draws : int, optional
+            As for `sample`.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_rows)
+            With three or more classes, of shape (n_draws, n_rows, n_classes).
+        """
+        shape = (self.posterior.prior.n_means,) * self.is_multiclass
+        return self._all_draws(lambda p, _: self._expected(p), n_draws, inner_shape=shape)
+
+    def aggregate(
+        self,
+        by: Any = None,
+        weights: Any = None,
+        stat: str = "mean",
+        kind: str = "mean",
+        random_state: Any = None,
+    ) -> pd.DataFrame:
+        """Return draws of a weighted mean or sum over rows.
+
+        Draw s is the same posterior draw in every call, so a treatment effect is the difference
+        of two calls, and poststratification is one call with the cells' sizes as weights.
+
+        Parameters
+        ----------
+        by : str or array-like of shape (n_rows,), optional
+            A label for each row, or the name of the column of X that holds them.
+        weights : str or array-like of shape (n_rows,), optional
+            A multiplier for each row, or the name of its column.
+        stat : {"mean", "sum"}, default="mean"
+        kind : {"mean", "predictive"}, default="mean"
+            Whether to aggregate expected values, or one simulated outcome a row.
+        random_state : int, RandomState or Generator, optional
+            Seeds the noise of ``kind="predictive"``.
+
+        Returns
+        -------
+        DataFrame of shape (n_draws, n_labels)
+            Without `by`, one column named `stat`. With three or more classes, a column for each
+            label and class.
+        """
+        check_choice("kind", kind, ("mean", "predictive"))
+        classes = self.classes if self.is_multiclass else None
+        aggregation = Aggregation(self.inputs, len(self), by, weights, stat, self.n_draws, classes)
+        sampler = self._sampler(random_state)
+
+        def values(p: Parameters, rows: Array) -> Array:
+            if kind == "mean":
+                return self._expected(p)
+            drawn = sampler(p, rows)
+            return drawn if classes is None else drawn[:, None] == np.arange(len(classes))[:, None]
+
+        for span in blocks(len(self), _CHUNK_ROWS):
+            chunk = self.chunk(span)
+            for rows in chunk.blocks():
+                with np.errstate(over="ignore"):
+                    found = values(chunk.parameters(rows, draw_new=True), span.start + rows)
+                aggregation.add(span.start + rows, found)
+        return aggregation.frame()
+
+    def outcomes(self, y: Any = None, check: bool = True) -> Array:
+        """Read observed outcomes as floats, coding labels by their position in `classes`.
+
+        Parameters
+        ----------
+        y : scalar or array-like of shape (n_rows,), optional
+            By default, the column on the left side of the formula.
+        check : bool, default=True
+            Whether to refuse values outside the family's support.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        if np.isscalar(y):
+            y = np.full(len(self), y)
+        if not check and self.classes is None and y is not None:
+            values = np.asarray(as_vector("y", y, len(self)))
+            if values.dtype.kind == "f" and not np.isnan(values).any():
+                return values.astype(np.float64)  # The CDF takes infinite values too.
+        raw = read_target(y, self.table, self.posterior.design.response, "Scoring")
+        if self.classes is not None:
+            return code_classes(raw, self.classes)
+        values = read_numbers("y", raw)
+        if check:
+            self.family.check(self.on_model_scale(values)[0], self.rows.trials, fitting=False)
+        return values
+
+    def on_model_scale(self, y: Array) -> tuple[Array, Any]:
+        """Return outcomes as the estimator sees them, and the log Jacobian of that change."""
+        return y, 0.0
+
+    def chunk(self, rows: Any) -> Chunk:
+        """Build the matrices of some rows."""
+        return Chunk(self.posterior, self.rows.take(rows), self.group_effects)
+
+    def map_chunks(
+        self, function: Callable[[Chunk, slice], Array], size: float = _CHUNK_ROWS
+    ) -> Array:
+        """Stack ``function(chunk, its rows)`` over all chunks, computed on threads."""
+        with np.errstate(all="ignore"):  # Far tails overflow to their correct limits.
+            spans = blocks(len(self), size)
+            parts = map_threads(lambda span: function(self.chunk(span), span), spans, self.n_jobs)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def reduce_draws(self, function: PerDraw) -> Array:
+        """Stack ``function(parameters, rows)`` over all blocks. New groups have drawn effects."""
+
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            parts = [
+                function(chunk.parameters(r, draw_new=True), span.start + r) for r in chunk.blocks()
+            ]
+            return np.concatenate(parts)
+
+        return self.map_chunks(on_chunk)
+
+    def _all_draws(
+        self,
+        function: PerDraw,
+        n_draws: int | None,
+        dtype: Any = float,
+        inner_shape: tuple[int, ...] = (),
+    ) -> Array:
+        n_draws = self.n_draws if n_draws is None else n_draws
+        check_count("n_draws", n_draws)
+        check_size(
+            len(self) * n_draws * float(np.prod(inner_shape)),
+            f"{n_draws:,} draws for {len(self):,} rows",
+            "Ask for fewer draws (n_draws) or rows, or use predict_interval, the scores or "
+            "predictive(model, X).aggregate, which work in blocks.",
+        )
+        results = np.empty((len(self), *inner_shape, n_draws), dtype)
+        index = np.arange(n_draws) % self.n_draws if n_draws > self.n_draws else slice(n_draws)
+
+        def store(p: Parameters, rows: Array) -> Array:
+            per_draw = [v[..., index] if np.ndim(v) else v for v in p[:3]]
+            results[rows] = function(Parameters(*per_draw, p.trials), rows)
+            return rows[:0]
+
+        self.reduce_draws(store)
+        return np.moveaxis(results, -1, 0)
+
+    def _moments(self, chunk: Chunk, with_sd: bool) -> Array:
+        return moments.mean_and_sd(chunk, with_sd)
+
+    def _quantiles(self, levels: list[float]) -> Array:
+        def task(mixture: Mixture, rows: Array) -> Array:
+            return np.column_stack([mixture.quantile(level) for level in levels])
+
+        return self.map_chunks(lambda chunk, _: solve(chunk, task, len(levels)))
+
+    def _expected(self, p: Parameters) -> Array:
+        """The expected values, with rows first and draws last."""
+        return np.moveaxis(self.family.mean(p), -2, 0)
+
+    def _sampler(self, random_state: Any) -> PerDraw:
+        seed = draw_seed(random_state)
+
+        def draw(p: Parameters, rows: Array) -> Array:
+            outcomes = self.family.sample(generator(seed, 2, int(rows[0])), p)
+            return (
+                np.minimum(outcomes, _LARGEST_COUNT)
+                if self.discrete and outcomes.dtype == float
+                else outcomes
+            )
+
+        return draw
+
+    def require_order(self, what: str) -> None:
+        """Raise for three or more classes, which have no predictive `what`."""
+        if self.is_multiclass:
+            raise ValueError(
+                f"Three or more classes have no order, so there is no predictive {what}. Use the "
+                "density scores ('elpd', 'mean_log_density'), predict_proba, or kind='mean'."
+            )
+
+
+def _row_quantiles(values: Array, levels: list[float]) -> Array:
+    """NumPy's default quantiles over the last axis. Its sort is faster than its partition."""
+    values.sort(axis=-1)
+    place = np.array(levels) * (values.shape[-1] - 1)
+    below, above = values[..., np.floor(place).astype(int)], values[..., np.ceil(place).astype(int)]
+    return np.where(below == above, below, below + (above - below) * (place % 1))

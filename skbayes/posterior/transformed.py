@@ -1,0 +1,192 @@
+"""The predictive distribution on y's own scale, for a model of a transformed y."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.polynomial import hermite_e
+
+from skbayes.model.family import Parameters
+from skbayes.posterior.chunk import Chunk
+from skbayes.posterior.compression import TOLERANCE, Compressed, solve
+from skbayes.posterior.mixture import Mixture
+from skbayes.posterior.moments import no_such_moment, typical_new_variance
+from skbayes.posterior.posterior import Posterior
+from skbayes.posterior.predictive import PerDraw, Predictive
+from skbayes.support.messages import listing
+from skbayes.support.types import Array
+
+_NODES, _WEIGHTS = hermite_e.hermegauss(15)
+_WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+
+
+@dataclass
+class TargetTransform:
+    """Fitted one-column transformers that take y to the model's scale, the outermost first."""
+
+    transformers: list[Any]
+
+    def forward(self, y: Array) -> Array:
+        """From y to the model's scale; NaN outside the transform's domain."""
+        for transformer in self.transformers:
+            y = _apply(transformer, "transform", y)
+        return y
+
+    def inverse(self, z: Array) -> Array:
+        """From the model's scale to y; NaN outside the transform's range."""
+        for transformer in reversed(self.transformers):
+            z = _apply(transformer, "inverse_transform", z)
+        return z
+
+    def log_jacobian(self, y: Array, spread: float) -> Array:
+        """The log of the absolute slope of `forward`, by a central difference.
+
+        The step is small beside both `spread`, the scale of y, and y's distance from zero, where
+        transforms tend to be singular.
+        """
+        step = np.maximum(
+            1e-5 * np.where(y == 0, spread, np.minimum(np.abs(y), spread)), 1e-11 * np.abs(y)
+        )
+        tiny = np.abs(y) < 1e-3 * spread
+        if tiny.any():  # Unless zero is singular, a step this small would only add rounding error.
+            step[tiny & np.isfinite(self.forward(np.array([-1e-5 * spread, 0.0]))).all()] = (
+                1e-5 * spread
+            )
+        points = np.array([y - step, y, y + step])
+        values = self.forward(points)
+        slopes = np.diff(values, axis=0) / np.diff(points, axis=0)
+        slopes = np.where(np.isfinite(slopes), slopes, slopes[::-1])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(np.abs(slopes.mean(axis=0)))
+
+
+def _apply(transformer: Any, method: str, values: Array) -> Array:
+    results = np.full(values.shape, np.nan)
+    usable = np.isfinite(values)
+    if method == "transform" and getattr(transformer, "method", None) == "box-cox":
+        usable &= values > 0
+    if usable.any():
+        column: Any = values[usable][:, None]
+        if hasattr(transformer, "feature_names_in_"):
+            column = pd.DataFrame(column, columns=transformer.feature_names_in_)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            results[usable] = np.ravel(getattr(transformer, method)(column))
+    return results
+
+
+class TransformedPredictive(Predictive):
+    """A `Predictive` whose results all pass through a monotone `TargetTransform`."""
+
+    def __init__(
+        self, posterior: Posterior, table: Any, transform: TargetTransform, **options: Any
+    ) -> None:
+        super().__init__(posterior, table, **options)
+        if self.discrete:
+            raise ValueError(
+                f"The {self.family.name} family models counts, which cannot be transformed. Use it "
+                "without TransformedTargetRegressor: its link function does that work."
+            )
+        self.n_jobs = 1  # The user's transformer need not be safe on threads.
+        self.transform = transform
+        mean, sd = posterior.y_mean, posterior.y_sd or 1.0
+        probes = mean + sd * np.linspace(-0.5, 0.5, 5) * (
+            1 if self.family.has_sigma else min(1, mean / sd)
+        )
+        values = transform.inverse(probes)
+        slopes = np.diff(values) / np.diff(probes)
+        self.increasing, self.spread = slopes[2] > 0, abs(values[3] - values[2]) * 4
+        affine = np.allclose(slopes, slopes[0], rtol=1e-9, atol=0)
+        self.slope = slopes.mean() if affine else None
+
+    def on_model_scale(self, y: Array) -> tuple[Array, Any]:
+        z = self.transform.forward(y)
+        if (bad := ~np.isfinite(z)).any():
+            raise ValueError(
+                f"The target transform cannot take {np.count_nonzero(bad)} of the values of y, such "
+                f"as {listing(y[bad][:3].tolist())}. Remove those rows, or choose another transform."
+            )
+        return z, self.transform.log_jacobian(y, self.spread)
+
+    def cdf_at(self, points: Array) -> Array:
+        z = self.transform.forward(points)
+        outside = np.isnan(z)
+        found = super().cdf_at(np.where(outside, 0.0, z))
+        mean = self.posterior.y_mean
+        beyond = points > self.transform.inverse(np.array([mean]))
+        return np.where(outside, beyond, found if self.increasing else 1 - found)
+
+    def _quantiles(self, levels: list[float]) -> Array:
+        return self._back(
+            super()._quantiles(levels if self.increasing else [1 - q for q in levels])
+        )
+
+    def _sampler(self, random_state: Any) -> PerDraw:
+        draw = super()._sampler(random_state)
+        return lambda p, rows: self._back(draw(p, rows))
+
+    def _back(self, z: Array) -> Array:
+        """Invert the transform. Values beyond its range go to the end of y's range."""
+        y = self.transform.inverse(z)
+        mean = self.posterior.y_mean
+        again = self.transform.forward(y)
+        folded = ~(np.abs(again - z) <= 1e-6 * (np.abs(z) + np.abs(z - mean)))
+        if folded.any():
+            inner, outer = np.full(np.count_nonzero(folded), mean), z[folded]
+            for _ in range(50):
+                middle = (inner + outer) / 2
+                error = np.abs(self.transform.forward(self.transform.inverse(middle)) - middle)
+                inside = error <= 1e-9 * (np.abs(middle) + np.abs(middle - mean))
+                inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+            y[folded] = self.transform.inverse(inner)
+        return y
+
+    def _at_nodes(self, eta: Array, sigma: Array, what: str) -> Array:
+        """y at each Gauss-Hermite node of the noise, along a new last axis."""
+        if self.family.name != "gaussian":
+            reason = f"{self.family.name} errors pass through a nonlinear transform of y"
+            raise no_such_moment(what, reason)
+        y = self.transform.inverse(eta[..., None] + np.asarray(sigma)[..., None] * _NODES)
+        lost = ~np.isfinite(y)
+        if (lost @ _WEIGHTS).max() > 1e-4:
+            raise no_such_moment(
+                what, "the model gives weight to values that the transform cannot undo"
+            )
+        return np.where(lost, y[..., len(_NODES) // 2, None], y)
+
+    def _expected(self, p: Parameters) -> Array:
+        if self.slope is not None:
+            return self.transform.inverse(super()._expected(p))
+        return self._at_nodes(p.eta, p.sigma, "mean") @ _WEIGHTS
+
+    def mean(self) -> Array:
+        return (
+            self.transform.inverse(super().mean())
+            if self.slope is not None
+            else self.mean_and_std()[0]
+        )
+
+    def mean_and_std(self) -> tuple[Array, Array]:
+        if self.slope is not None:
+            mean, sd = super().mean_and_std()
+            return self.transform.inverse(mean), abs(self.slope) * sd
+
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            def task(mixture: Mixture, rows: Array) -> Array:
+                p = mixture.parameters
+                if chunk.is_new[rows].any():
+                    p = chunk.parameters(rows)
+                    p = p._replace(sigma=np.sqrt(p.sigma**2 + typical_new_variance(chunk, rows)))
+                y = self._at_nodes(p.eta, p.sigma, "mean")
+                mean = mixture.average(y @ _WEIGHTS)
+                squares = (y - mean[:, None, None]) ** 2 @ _WEIGHTS
+                if isinstance(mixture, Compressed):
+                    variance = mixture.checked_average(squares, lambda v: 50 * TOLERANCE * v)
+                    return np.column_stack([mean, np.sqrt(variance)])
+                return np.column_stack([mean, np.sqrt(mixture.average(squares))])
+
+            return solve(chunk, task, 2)
+
+        mean, sd = self.map_chunks(on_chunk).T
+        return mean, sd

@@ -1,0 +1,167 @@
+"""Gaussian models with groups: sample the variances alone, and the rest exactly given them.
+
+Given sigma and the group covariances, all coefficients and effects are jointly normal and
+integrate out. What is left has a handful of dimensions and no funnel, so independence Metropolis
+suits it. The largest grouping is eliminated level by level; the coefficients and the other
+groupings' effects form one small dense block. Nothing is compiled.
+"""
+
+import numpy as np
+
+from skbayes.model.description import Model
+from skbayes.model.draws import Draws
+from skbayes.model.hyperparameters import Hyperparameters
+from skbayes.samplers.convergence import judge
+from skbayes.samplers.level_statistics import LevelStatistics
+from skbayes.samplers.metropolis import Target, run_chains
+from skbayes.samplers.optimize import find_mode
+from skbayes.samplers.pilot import starting_point
+from skbayes.samplers.request import Request, Result
+from skbayes.support.parallel import map_threads
+from skbayes.support.slices import blocks
+from skbayes.support.types import Array
+
+_MAX_HYPERPARAMETERS = 12
+_BLOCK_VALUES = 2**17
+# Beyond this distance from the start, a log scale has no mass and the algebra overflows.
+_REACH = 35.0
+
+
+def sample(model: Model, request: Request) -> Result | None:
+    """Return converged draws, or None where another sampler suits the model better."""
+    prior = model.prior
+    gaussian = prior.family_name == "gaussian" and prior.sigma is not None
+    if not (gaussian and prior.groups and prior.has_normal_coefficients):
+        return None
+    hyper = Hyperparameters(prior)
+    levels = LevelStatistics(model)
+    max_thin = _affordable_thinning(model, levels)
+    if hyper.size > _MAX_HYPERPARAMETERS or max_thin < 2:
+        return None
+    request, start = request.long_enough(), starting_point(model).t
+    levels.reduce()
+    marginal = _Marginal(model, levels, start, request.n_jobs)
+    centre, factor = find_mode(marginal.log_density, start, n_steps=40)
+    runs = run_chains(Target(marginal.log_density), centre, factor, request, max_thin)
+    for n_repairs, (t, stats) in enumerate(runs):
+        theta, effects = marginal.draw(t, request, n_repairs)
+        draws = Draws.from_basis(
+            prior, request.chains, theta, effects=effects, stats=stats, **hyper.unpack(t)
+        )
+        result = judge(prior, draws, "collapsed", n_repairs)
+        if result.diagnostics["converged"]:
+            return result
+    return None
+
+
+def _affordable_thinning(model: Model, levels: LevelStatistics) -> int:
+    """How many proposals cost as much as one Hamiltonian draw, by rough counts of nanoseconds."""
+    size, width = levels.patterns.shape[1], levels.width + 1
+    proposal = len(levels.patterns) * (10 + 6 * size**3 + (size * width) ** 2 / 16)
+    proposal += 8 * width**2 + width**3 / 20
+    n_effects = sum(len(group.sd) for group in model.prior.groups)
+    per_row = 2 + 3 * n_effects + len(model.prior.coefficient_names) / 3
+    hamiltonian = 12 * (per_row * len(model.data.y) + 30 * len(levels.pattern_of) * size**2)
+    return min(16, int(max(hamiltonian, 200_000) / proposal))
+
+
+class _Marginal:
+    """In the arrays here, small matrices take the leading axes and the points take the last."""
+
+    def __init__(
+        self, model: Model, levels: LevelStatistics, start: Array, n_jobs: int | None
+    ) -> None:
+        self.prior, self.levels, self.start, self.n_jobs = model.prior, levels, start, n_jobs
+        self.hyper = Hyperparameters(model.prior)
+        self.total = model.data.weights.sum()
+        self.block_size = _BLOCK_VALUES / ((levels.width + 1) ** 2 + 2 * levels.patterns.size)
+
+    def log_density(self, t: Array) -> Array:
+        """The log posterior density of hyperparameters, of shape (size, n_points)."""
+        inside = (np.abs(t.T - self.start) < _REACH).all(axis=1)
+        t = np.where(inside, t, self.start[:, None])
+        parts = blocks(t.shape[1], self.block_size)
+        n_jobs = self.n_jobs if len(parts) > 4 else 1
+        values = map_threads(lambda part: self._eliminate(t[:, part])[0], parts, n_jobs)
+        return np.where(inside, np.concatenate(values) + self.hyper.log_prior(t), -np.inf)
+
+    def _eliminate(self, t: Array) -> tuple[Array, Array]:
+        """Return the log marginal likelihood, and the Cholesky factor of the dense block with y."""
+        levels, factors = self.levels, self.hyper.factors(t)
+        variance, width = np.exp(2 * t[0]), levels.width
+        spread = np.einsum("uij,jks->ikus", levels.roots, factors[levels.main])
+        inverse = _inverse_cholesky(np.einsum("ikus,jkus->ijus", spread, spread), variance)
+        value = levels.counts @ np.log(inverse.diagonal()).sum(axis=-1)
+        value -= (self.total - levels.counts.sum() * len(inverse)) * t[0]
+        weights = np.einsum("kius,kjus->ijus", inverse, inverse).reshape(-1, t.shape[1])
+        block = np.vstack([weights, 1 / variance, np.ones_like(variance)]).T @ levels.products
+        block = block.reshape(-1, width + 1, width + 1)
+        for k, span in levels.others.items():
+            root = _inverse_lower(factors[k])
+            size, n_levels = len(root), self.prior.groups[k].n_levels
+            value += n_levels * np.log(root.diagonal()).sum(axis=-1)
+            places = np.arange(span.start, span.stop).reshape(n_levels, size)
+            precision = np.einsum("kis,kjs->sij", root, root)
+            block[:, places[:, :, None], places[:, None, :]] += precision[:, None]
+        diagonal = np.einsum("sii->si", block)
+        diagonal *= 1 + 1e-13 * width  # Rounding must not make a far-out proposal indefinite.
+        lower = np.linalg.cholesky(block)
+        pivots = np.einsum("sii->si", lower)
+        return value - np.log(pivots[:, :-1]).sum(axis=1) - pivots[:, -1] ** 2 / 2, lower
+
+    def draw(self, t: Array, request: Request, attempt: int) -> tuple[Array, list[Array]]:
+        """Draw the basis coefficients and all effects given each column of `t`."""
+        levels, n_draws = self.levels, t.shape[1]
+        n_levels, size = levels.shared.shape[:2]
+        dense = request.rng(1, attempt).standard_normal((levels.width, n_draws))
+        main = np.empty((n_levels, size, n_draws))
+
+        def fill(part: slice) -> None:
+            lower = self._eliminate(t[:, part])[1].transpose(1, 2, 0)
+            values = dense[:, part] + lower[-1, :-1]
+            for k in reversed(range(levels.width)):
+                values[k] -= np.einsum("js,js->s", lower[k + 1 : -1, k], values[k + 1 :])
+                values[k] /= lower[k, k]
+            dense[:, part] = values
+            sigma, factor = np.exp(t[0, part]), self.hyper.factors(t[:, part])[levels.main]
+            spread = np.einsum("uij,jks->ikus", levels.roots, factor / sigma)
+            inverse = _inverse_cholesky(np.einsum("kius,kjus->ijus", spread, spread), 1.0)
+            roots = np.einsum("iks,jkus->uijs", factor, inverse)
+            rng = request.rng(2, attempt, part.start)
+            for some in blocks(n_levels, _BLOCK_VALUES / (size**2 * len(sigma))):
+                root, shared = roots[levels.pattern_of[some]], levels.shared[some]
+                pull = (shared[..., -1:] - np.tensordot(shared[..., :-1], values, 1)) / sigma**2
+                unit = np.einsum("gjis,gjs->gis", root, pull) + rng.standard_normal(pull.shape)
+                main[some, :, part] = np.einsum("gijs,gjs->gis", root, unit)
+
+        n_jobs = self.n_jobs if main.size > _BLOCK_VALUES else 1
+        map_threads(
+            fill, blocks(n_draws, min(self.block_size, 1000, 2**22 / main[..., 0].size)), n_jobs
+        )
+        effects = [
+            main
+            if k == levels.main
+            else dense[levels.others[k]].reshape(group.n_levels, -1, n_draws)
+            for k, group in enumerate(self.prior.groups)
+        ]
+        return levels.origin[:, None] + dense[: len(levels.origin)], effects
+
+
+def _inverse_cholesky(matrix: Array, ridge: Array | float) -> Array:
+    """The inverse Cholesky factor of ``matrix + ridge * I``, for positive semi-definite `matrix`."""
+    for j in range(len(matrix)):
+        for k in range(j):
+            matrix[j:, j] -= matrix[j:, k] * matrix[j, k]
+        matrix[j, j] = np.sqrt(np.maximum(matrix[j, j], 0.0) + ridge)
+        matrix[j + 1 :, j] /= matrix[j, j]
+    return _inverse_lower(matrix)
+
+
+def _inverse_lower(lower: Array) -> Array:
+    """Invert the lower triangle of `lower`."""
+    inverse = np.zeros_like(lower)
+    for i in range(len(lower)):
+        inverse[i, i] = 1 / lower[i, i]
+        for k in range(i):
+            inverse[i, : k + 1] -= lower[i, k] * inverse[i, i] * inverse[k, : k + 1]
+    return inverse

@@ -1,0 +1,94 @@
+"""Judge a run of MCMC."""
+
+from typing import Any
+
+import numpy as np
+
+from skbayes.model.description import ModelPrior
+from skbayes.model.draws import Draws
+from skbayes.samplers.diagnostics import chain_statistics
+from skbayes.samplers.request import Request, Result
+from skbayes.support.messages import listing
+from skbayes.support.slices import blocks
+from skbayes.support.types import Array
+
+MAX_R_HAT = 1.01
+MIN_ESS_SHARE = 0.1
+_N_WORST = 3
+
+
+def independent(draws: Draws, sampler: str) -> Result:
+    """Wrap draws that are independent by construction, and so need no check."""
+    size = float(len(draws))
+    return Result(draws, sampler, _record(1.0, size, size, 0, 0, []))
+
+
+def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> Result:
+    """Check the population-level parameters and the worst-placed group effects."""
+    names, values = draws.table(prior)
+    for group, effects in zip(prior.groups, draws.effects):
+        flat = effects.reshape(-1, len(draws))
+        worst = _worst_placed(flat, draws.n_chains)
+        names += [f"{group.effects[k % len(group.effects)]}|{group.name}" for k in worst]
+        values = np.vstack([values, flat[worst]])
+    found = chain_statistics(values.reshape(len(values), draws.n_chains, -1))
+    r_hat, bulk, tail = found["r_hat"], found["ess_bulk"], found["ess_tail"]
+    fine = (r_hat <= MAX_R_HAT) & (np.minimum(bulk, tail) >= MIN_ESS_SHARE * len(draws))
+    fine &= np.isfinite(values).all(axis=1)
+    poor = list(dict.fromkeys(names[k] for k in np.argsort(bulk) if not fine[k]))
+    divergences = int(np.sum(draws.stats.get("diverging", 0)))
+    record = _record(r_hat.max(), bulk.min(), tail.min(), divergences, n_repairs, poor)
+    return Result(draws, sampler, record)
+
+
+def as_requested(result: Result, request: Request) -> Result:
+    """Thin a run that was lengthened. Its effective sample sizes cannot pass what is kept."""
+    if len(result.draws) > request.total:
+        result.draws = result.draws.thinned(request.draws)
+        for name in ("min_ess_bulk", "min_ess_tail"):
+            result.diagnostics[name] = min(result.diagnostics[name], float(request.total))
+    return result
+
+
+def complaint(diagnostics: dict[str, Any]) -> str:
+    """The text of the warning for a fit that did not converge."""
+    problems = []
+    if diagnostics["poorly_sampled"]:
+        ess = min(diagnostics["min_ess_bulk"], diagnostics["min_ess_tail"])
+        problems.append(
+            f"{listing(diagnostics['poorly_sampled'])} mixed poorly (largest R-hat "
+            f"{diagnostics['max_r_hat']:.3f}, smallest effective sample size {ess:.0f})"
+        )
+    if diagnostics["n_divergences"]:
+        problems.append(f"{diagnostics['n_divergences']} transitions diverged")
+    return (
+        f"The sampler did not converge after {diagnostics['n_repairs']} repairs: "
+        f"{' and '.join(problems)}. The results may be off. The data probably cannot tell some "
+        "parameters apart: try more informative priors, fewer terms, or a larger tune and "
+        "target_accept. See diagnostics_ and summary()."
+    )
+
+
+def _record(
+    r_hat: float, bulk: float, tail: float, divergences: int, n_repairs: int, poor: list[str]
+) -> dict[str, Any]:
+    return {
+        "converged": not poor and not divergences,
+        "max_r_hat": float(r_hat),
+        "min_ess_bulk": float(bulk),
+        "min_ess_tail": float(tail),
+        "n_divergences": divergences,
+        "n_repairs": n_repairs,
+        "poorly_sampled": poor,
+    }
+
+
+def _worst_placed(effects: Array, n_chains: int) -> Array:
+    """Screen all effects cheaply: the most autocorrelated, and those whose chains differ most."""
+    scores = []
+    for rows in blocks(len(effects), 2**17 / effects.shape[1]):
+        centred = effects[rows] - effects[rows].mean(axis=1, keepdims=True)
+        squares = np.vecdot(centred, centred) + 1e-300
+        sums = centred.reshape(len(centred), n_chains, -1).sum(axis=2)
+        scores.append([np.vecdot(centred[:, 1:], centred[:, :-1]), np.vecdot(sums, sums)] / squares)
+    return np.unique(np.argsort(np.hstack(scores), axis=1)[:, -_N_WORST:])

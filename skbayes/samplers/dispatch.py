@@ -1,0 +1,49 @@
+"""Choose the fastest sampler that is right for a model."""
+
+import importlib
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skbayes.model.build import Training, build_data
+from skbayes.model.description import Model, ModelPrior
+from skbayes.samplers import direct_prior, exact
+from skbayes.samplers.convergence import as_requested, complaint
+from skbayes.samplers.propriety import check_flat_priors
+from skbayes.samplers.request import Request, Result
+from skbayes.support.limits import check_size
+from skbayes.support.parallel import serial_blas
+
+# Modules with a `sample(model, request)` that returns None to hand over to the next. They are
+# imported in turn, so that numba and PyMC load only when a model needs them.
+_MCMC = ("independence", "collapsed", "hamiltonian.sampler", "pymc_nuts")
+
+
+def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
+    """Draw from the posterior, and warn if the draws cannot be trusted."""
+    n_parameters = len(prior.coefficient_names) + sum(g.n_levels * len(g.sd) for g in prior.groups)
+    check_size(
+        n_parameters * request.total,
+        f"{request.total:,} draws of {n_parameters:,} coefficients and group effects",
+        "Ask for fewer draws or chains.",
+    )
+    if request.prior_only:
+        return direct_prior.sample(prior, request)
+    if request.engine == "auto" and exact.applies(prior):
+        return exact.sample(prior, training.moments, request)
+    result = as_requested(_run_mcmc(Model(prior, build_data(prior, training)), request), request)
+    if not result.diagnostics["converged"]:
+        warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
+    return result
+
+
+def _run_mcmc(model: Model, request: Request) -> Result:
+    check_flat_priors(model)
+    for name in _MCMC[-1:] if request.engine == "pymc" or model.prior.needs_pymc else _MCMC:
+        sampler = importlib.import_module(f"skbayes.samplers.{name}")
+        # Proposals and trajectories stray to where densities overflow, and are rejected there.
+        with serial_blas(), np.errstate(all="ignore"):
+            if (result := sampler.sample(model, request)) is not None:
+                return result
+    raise AssertionError("PyMC takes every model.")

@@ -1,0 +1,159 @@
+"""Lay a model and its pilot fit out as the arrays of `program`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbayes.model.description import Model
+from skbayes.model.families import FAMILIES
+from skbayes.model.hyperparameters import Hyperparameters
+from skbayes.samplers.hamiltonian import program
+from skbayes.samplers.hamiltonian.conditioning import condition_terms, whiten_coefficients
+from skbayes.samplers.hamiltonian.program import Coordinates, Pool, Priors, Rows, Scratch
+from skbayes.samplers.likelihood import Likelihood
+from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.support.slices import spans
+from skbayes.support.types import Array
+
+
+class Assembly:
+    """The parts of a program that do not depend on the pilot, and where everything stands.
+
+    Attributes
+    ----------
+    size : int
+        The length of a position.
+    order : ndarray of shape (size,)
+        The values to record: hyperparameters, coefficients, then effects level by level.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, prior, data = model, model.prior, model.data
+        self.hyper = hyper = Hyperparameters(prior)
+        self.width = len(prior.coefficient_names)
+        self.n_head = hyper.size + self.width
+        self.spans = spans((g.n_levels * len(g.sd) for g in prior.groups), self.n_head)
+        self.size = max([self.n_head, *(span.stop for span in self.spans)])
+        self.places = [
+            np.arange(span.start, span.stop).reshape(-1, group.n_levels).T
+            for span, group in zip(self.spans, prior.groups)
+        ]
+        self.order = np.concatenate([np.arange(self.n_head), *(p.ravel() for p in self.places)])
+        # Fewer levels come first, so that an enclosing factor precedes those nested in it.
+        self.sequence = sorted(range(len(prior.groups)), key=lambda k: prior.groups[k].n_levels)
+
+        self.columns: list[Array] = []
+        self.sparse_rows = [self._transform_rows()]
+        outputs = self._outputs()
+        self.terms = self._terms()
+        sigma_kind = program.MODELLED_SIGMA if prior.models_sigma else int(prior.sigma is not None)
+        self.rows = Rows(
+            program.SOFTMAX if prior.n_means > 1 else list(FAMILIES).index(prior.family_name),
+            sigma_kind,
+            np.array(
+                [data.y, data.trials, data.weights, np.zeros(len(data.y)), *data.offsets], float
+            ),
+            np.ascontiguousarray(np.vstack([np.zeros((0, len(data.y))), *self.columns])),
+            np.array([data.codes[k] for k in self.sequence], np.uint32).reshape(-1, len(data.y)),
+            np.column_stack(Likelihood(model).tally).astype(float).ravel(),
+            outputs,
+        )
+        self.priors = Priors(
+            hyper.constants,
+            np.ascontiguousarray(prior.coefficient_constants.T),
+            np.array([pair for group in prior.groups for pair in group.pairs], float).reshape(
+                -1, 3
+            ),
+            -1 if hyper.aux is None else hyper.aux,
+            0.0 if prior.aux is None else prior.aux.shift,
+        )
+
+    def _transform_rows(self) -> Pool:
+        parts = []
+        for basis, span in zip(self.model.data.bases, self.model.prior.spans):
+            places = self.hyper.size + np.arange(span.start, span.stop)
+            identity = Pool(np.arange(basis.width + 1), places, np.ones(basis.width))
+            parts.append(identity if basis.transform is None else _pool(basis.transform, places))
+        return _stack(parts)
+
+    def _outputs(self) -> Array:
+        bases, records = self.model.data.bases, []
+        for k, (basis, span) in enumerate(zip(bases, self.model.prior.spans)):
+            start = self.size + span.start
+            if basis.transform is not None:
+                records.append((start, 0, 0, _count_rows(self.sparse_rows)))
+                self.sparse_rows.append(_pool(basis.columns, start + np.arange(basis.width)))
+            elif k and basis is bases[0]:
+                records.append((start, *records[0][1:]))
+            else:
+                records.append((start, basis.width, sum(map(len, self.columns)), -1))
+                self.columns.append(basis.columns.T)
+        return np.array(records, program.OUTPUT)
+
+    def _terms(self) -> Array:
+        terms = np.zeros(len(self.sequence), program.TERM)
+        self.n_planes = pseudo_data = 0
+        for place, k in enumerate(self.sequence):
+            group, angles = self.model.prior.groups[k], self.hyper.angles[k]
+            size, area = len(group.sd), group.n_levels * len(group.sd)
+            terms[place] = (
+                *(self.spans[k].start, group.n_levels, size, group.output),
+                *(sum(map(len, self.columns)), self.hyper.sds[k].start),
+                *(angles.start, angles.stop - angles.start, -1, pseudo_data, self.n_planes),
+            )
+            self.columns.append(self.model.data.slopes[k].T)
+            pseudo_data += area * (size + 1 + self.width)
+            self.n_planes += area * size * program.N_PLANES
+        return terms
+
+    def program(self, point: Point, quadratic: Quadratic) -> tuple[Any, ...]:
+        """Complete the program with the coordinates that the approximation at `point` gives."""
+        terms, sparse_rows, pseudo_data = self.terms.copy(), list(self.sparse_rows), [np.zeros(0)]
+        for place, term in enumerate(condition_terms(point, quadratic, self.sequence)):
+            pseudo_data += [term.information.T.ravel(), term.pulls.T.ravel()]
+            if term.couplings:
+                terms[place]["coupling_row"] = _count_rows(sparse_rows)
+                by_effect = (
+                    np.arange(term.pulls[..., 0].size).reshape(len(term.pulls), -1).T.ravel()
+                )
+                matrix = sparse.csr_array(-sparse.hstack(list(term.couplings.values())))[by_effect]
+                places = np.concatenate([self.places[k].ravel() for k in term.couplings])
+                sparse_rows.append(_pool(matrix, places))
+        whitening, shares = whiten_coefficients(point, quadratic, self.hyper)
+        centre = np.concatenate([point.t, point.theta + quadratic.theta_step])
+        coordinates = Coordinates(centre, whitening, shares, terms, np.concatenate(pseudo_data))
+        return self.rows, self.priors, coordinates, _stack(sparse_rows)
+
+    def scratch(self) -> Scratch:
+        """Allocate one chain's working memory."""
+        most = int(self.terms["n_effects"].max(initial=0))
+        return Scratch(
+            np.zeros(self.size + self.width),
+            np.zeros((len(self.rows.outputs) + 3, program.BLOCK_ROWS)),
+            np.zeros(self.n_planes),
+            np.zeros((3, most, most)),
+            np.zeros((5, self.n_head + 8)),
+        )
+
+    def split(self, recorded: Array) -> tuple[Array, list[Array], Array]:
+        """Cut recorded values into theta, the effects and the hyperparameters, without copying."""
+        effects = [recorded[s].reshape(*p.shape, -1) for s, p in zip(self.spans, self.places)]
+        return recorded[self.hyper.size : self.n_head], effects, recorded[: self.hyper.size]
+
+
+def _pool(matrix: Any, places: Array) -> Pool:
+    return Pool(matrix.indptr, places[matrix.indices], matrix.data)
+
+
+def _count_rows(parts: list[Pool]) -> int:
+    return sum(len(part.starts) - 1 for part in parts)
+
+
+def _stack(parts: list[Pool]) -> Pool:
+    lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    return Pool(
+        np.cumsum(lengths).astype(np.uint64),
+        np.concatenate([part.columns for part in parts]).astype(np.uint32),
+        np.concatenate([part.entries for part in parts]).astype(float),
+    )

@@ -1,0 +1,167 @@
+"""Run the chains together on threads, and tune their common metric and step size."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skbayes.samplers.hamiltonian.assemble import Assembly
+from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, STATISTICS, Chain, Metric, Run, run_chain
+from skbayes.samplers.likelihood import Likelihood
+from skbayes.samplers.pilot import Pilot
+from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.samplers.request import Request
+from skbayes.support.progress import progress, watch
+from skbayes.support.types import Array
+
+_MAX_DENSE = 64
+
+
+@dataclass
+class Trace:
+    """What a run recorded. `heads` is described in `Run`, and `sums` in `Chain`."""
+
+    values: Array
+    statistics: dict[str, Array]
+    heads: Array
+    sums: Array
+    n_transitions: int
+
+
+class Chains:
+    """All chains of one fit. They pool what they learn, in an order that threads cannot change."""
+
+    def __init__(
+        self, assembly: Assembly, pilot: Pilot, request: Request, pool: ThreadPoolExecutor
+    ) -> None:
+        self.assembly, self.request, self.pool = assembly, request, pool
+        self.program = assembly.program(pilot.point, pilot.quadratic)
+        self.rng, self.stop = request.rng(3), np.zeros(1, np.uint8)
+        size, n_hyper = assembly.size, assembly.hyper.size
+        self.chains = [
+            Chain(
+                np.zeros((4, 3 * size + assembly.width + 1)),
+                np.zeros((3, size)),
+                np.zeros((MAX_DEPTH + 2, 3, size)),
+                np.zeros((4, size)),
+                np.array([size**-0.25, 0.0]),
+                assembly.scratch(),
+            )
+            for _ in range(request.chains)
+        ]
+        scale = np.ones(size)
+        scale[:n_hyper] = np.minimum(np.sqrt((pilot.t_factor**2).sum(axis=1)), 0.7)
+        self.metric = Metric(scale, np.zeros((0, 0)))
+        for chain in self.chains:
+            chain.states[0, :size] = scale * self.rng.standard_normal(size)
+            chain.states[0, :n_hyper] += pilot.point.t
+        with progress("Compiling the sampler, once", None, request.verbose) as bar:
+            self.run(0, bar)
+        self._pull_in(pilot.point.t, bar)
+
+    def _pull_in(self, t: Array, bar: Any) -> None:
+        """Halve the distance from the centre of any chain that starts where the density is tiny."""
+        size = self.assembly.size
+        centre = np.concatenate([t, np.zeros(size - len(t))])
+        for _ in range(20):
+            densities = np.nan_to_num([chain.states[0, -1] for chain in self.chains], nan=-1e300)
+            lost = (densities < densities.max() - 50 - 2 * size) | (densities <= -1e300)
+            if not lost.any():
+                return
+            for k in np.flatnonzero(lost):
+                self.chains[k].states[0, :size] = (self.chains[k].states[0, :size] + centre) / 2
+            self.run(0, bar)
+
+    def run(
+        self,
+        n_kept: int,
+        bar: Any,
+        thin: int = 1,
+        target_accept: float = 0.0,
+        max_depth: int = MAX_DEPTH,
+    ) -> Trace:
+        """Advance every chain, adapting the step size if `target_accept` is given."""
+        size, total = self.assembly.size, n_kept * len(self.chains)
+        values, statistics = np.empty((size, total)), np.empty((len(STATISTICS), total))
+        heads = np.empty((total, 2, min(self.assembly.n_head, _MAX_DENSE)))
+        futures = []
+        for k, chain in enumerate(self.chains):
+            chain.sums[:] = 0.0
+            run = Run(
+                *(
+                    int(self.rng.integers(2**32)),
+                    int(n_kept),
+                    thin,
+                    float(target_accept),
+                    max_depth,
+                ),
+                *(int(k * n_kept), self.assembly.order, values, statistics, heads, self.stop),
+            )
+            futures.append(self.pool.submit(run_chain, self.program, self.metric, chain, run))
+        watch(futures, bar, lambda: sum(chain.tuning[1] for chain in self.chains))
+        if target_accept:
+            step = np.exp(np.mean([np.log(chain.tuning[0]) for chain in self.chains]))
+            for chain in self.chains:
+                chain.tuning[0] = step
+        sums = np.sum([chain.sums for chain in self.chains], axis=0)
+        return Trace(values, dict(zip(STATISTICS, statistics)), heads, sums, total * thin)
+
+    def recentre(self, trace: Trace) -> None:
+        """Derive new coordinates from pseudo-data averaged over the draws of `trace`."""
+        assembly = self.assembly
+        model, hyper = assembly.model, assembly.hyper
+        theta, effects, t = assembly.split(trace.values.mean(axis=1, keepdims=True))
+        point = Point(theta[:, 0], [values[..., 0] for values in effects], t[:, 0])
+        n_used = int(np.clip(100_000 / len(model.data.y), 4, 48))
+        some = trace.values[:, :: max(1, trace.values.shape[1] // n_used)]
+        some = some + (trace.values.mean(axis=1) - some.mean(axis=1))[:, None]
+        theta, effects, t = assembly.split(some)
+        likelihood = Likelihood(model)
+        derivatives = likelihood.derivatives(
+            likelihood.linear_predictors(theta, effects), hyper.noise(t)
+        )
+        if not all(
+            np.isfinite(v).all() for v in [*derivatives.gradient, *derivatives.information.values()]
+        ):
+            return
+        self.program = assembly.program(
+            point, Quadratic(model, point, hyper.factors(point.t), derivatives)
+        )
+        scale = np.ones(assembly.size)
+        scale[: hyper.size] = self._scales()[: hyper.size]
+        self.metric = Metric(scale, np.zeros((0, 0)))
+
+    def _scales(self) -> Array:
+        """How far the metric moves each coordinate."""
+        head = self.metric.head
+        return np.concatenate([np.sqrt((head**2).sum(axis=0)), self.metric.scale[len(head) :]])
+
+    def adapt_metric(self, trace: Trace) -> None:
+        """Balance the spread of the draws against that of their gradients, as nutpie does."""
+        n, old = trace.n_transitions, self.metric
+        moments = trace.sums / n
+        spread, steepness = moments[1] - moments[0] ** 2, moments[3] - moments[2] ** 2
+        n_old, old_scale = len(old.head), self._scales()
+        trust = n / (n + 20)
+        change = np.nan_to_num(spread / old_scale**2 / steepness, nan=1.0).clip(1e-8, 1e8)
+        scale = old_scale * change ** (trust / 4)
+        self.metric = Metric(scale, np.zeros((0, 0)))
+        n_dense = min(trace.heads.shape[2], len(trace.heads) // 12)
+        if n_dense < max(2, n_old):
+            return
+        frame = np.diag(old_scale[:n_dense])
+        frame[:n_old, :n_old] = old.head
+        positions = np.linalg.solve(frame.T, trace.heads[:, 0, :n_dense].T)
+        ridge = 10 / len(trace.heads) * np.eye(n_dense)
+        spread, steepness = np.cov(positions) + ridge, np.cov(trace.heads[:, 1, :n_dense].T) + ridge
+        if np.isfinite(steepness).all():
+            root = _power(steepness, -0.5)
+            middle = _power(_power(steepness, 0.5) @ spread @ _power(steepness, 0.5), 0.25)
+            scale[:n_dense] = 0.0
+            self.metric = Metric(scale, middle @ root @ frame)
+
+
+def _power(matrix: Array, exponent: float) -> Array:
+    sizes, directions = np.linalg.eigh(matrix)
+    return directions * np.maximum(sizes, 1e-12) ** exponent @ directions.T

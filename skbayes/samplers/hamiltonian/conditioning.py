@@ -1,0 +1,97 @@
+"""Derive the sampler's coordinates from a Gaussian approximation of the posterior.
+
+The coefficients are whitened by their marginal covariance. Each grouping is then conditioned on
+them and on the groupings before it, with those after it integrated out. A poor approximation
+costs speed, never correctness.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from skbayes.model.hyperparameters import Hyperparameters
+from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.support.types import Array, Matrix
+
+
+@dataclass
+class ConditionedTerm:
+    """Pseudo-data for one grouping's effects.
+
+    Attributes
+    ----------
+    information : ndarray of shape (n_levels, n_effects, n_effects)
+    pulls : ndarray of shape (n_levels, n_effects, 1 + n_coefficients)
+        Information times pseudo-observation at the centre, then its slope in each coefficient.
+    couplings : dict of CSR array
+        Minus the slope of the pull in the effects of each earlier grouping.
+    """
+
+    information: Array
+    pulls: Array
+    couplings: dict[int, Matrix]
+
+
+def condition_terms(
+    point: Point, quadratic: Quadratic, sequence: list[int]
+) -> list[ConditionedTerm]:
+    """Eliminate the groupings from last to first, dropping the fill-in between a grouping's levels."""
+    information, between = [h.copy() for h in quadratic.within], dict(quadratic.between)
+    means = [
+        np.concatenate([(effects + step)[..., None], regression], axis=2)
+        for effects, step, regression in zip(
+            point.effects, quadratic.effect_steps, quadratic.regression
+        )
+    ]
+    terms = []
+    for place, k in reversed(list(enumerate(sequence))):
+        couplings = {j: between[k, j] for j in sequence[:place] if (k, j) in between}
+        if place < len(sequence) - 1:
+            sizes, directions = np.linalg.eigh(information[k])
+            information[k] = directions * np.maximum(sizes, 0.0)[:, None, :] @ directions.mT
+        precision = information[k] + quadratic.precisions[k]
+        pulls = precision @ means[k]
+        if couplings:
+            starts = np.arange(len(precision) + 1)
+            covariance = sparse.bsr_array((np.linalg.inv(precision), starts[:-1], starts)).tocsr()
+            solved = {j: covariance @ matrix for j, matrix in couplings.items()}
+            for j, matrix in couplings.items():
+                pulls += (matrix @ means[j].reshape(matrix.shape[1], -1)).reshape(pulls.shape)
+                size = information[j].shape[1]
+                for a, b in itertools.product(range(size), repeat=2):
+                    information[j][:, a, b] -= (matrix[:, a::size] * solved[j][:, b::size]).sum(
+                        axis=0
+                    )
+            for i, j in itertools.combinations(couplings, 2):
+                if (j, i) in between:
+                    between[j, i] = between[j, i] - couplings[j].T @ solved[i]
+        terms.append(ConditionedTerm(information[k], pulls, couplings))
+    return terms[::-1]
+
+
+def whiten_coefficients(
+    point: Point, quadratic: Quadratic, hyper: Hyperparameters
+) -> tuple[Array, Array]:
+    """Return `whitening` and `shares`, with the directions chosen to separate the variances."""
+    factor, n_positive = quadratic.factor, len(hyper.constants)
+    # The covariance's derivative in the log variance of each effect is loading.T @ loading.
+    loadings = {}
+    for sds, regression, precision in zip(hyper.sds, quadratic.regression, quadratic.precisions):
+        scaled = np.exp(point.t[sds, None]) * (precision @ regression @ factor)
+        loadings.update(zip(range(sds.start, sds.stop), scaled.transpose(1, 0, 2)))
+    rotation = np.eye(len(factor))
+    if loadings:
+        # Unequal weights keep the directions of different effects from sharing an eigenvalue.
+        total = sum(x.T @ x / (1 + 0.3 * k) for k, x in enumerate(loadings.values()))
+        rotation = np.linalg.eigh(total)[1]
+        factor = factor @ rotation
+    shares = np.zeros((len(factor), n_positive + 2))
+    shares[:, -1] = np.clip(quadratic.prior_precision @ factor**2, 0.0, 1 - 1e-9)
+    for k, loading in loadings.items():
+        shares[:, k] = ((loading @ rotation) ** 2).sum(axis=0) / (1 - shares[:, -1])
+    explained = shares[:, :-1].sum(axis=1, keepdims=True)
+    shares[:, :-1] /= np.maximum(explained, 1.0)
+    shares[:, -2 if hyper.sigma is None else hyper.sigma] = np.maximum(1 - explained[:, 0], 0.0)
+    return np.ascontiguousarray(factor.T), shares

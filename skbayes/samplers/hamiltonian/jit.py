@@ -1,0 +1,81 @@
+"""Teach numba the portable mathematics, with an exp and a log that vectorise.
+
+numba calls the C library for these, one number at a time. The versions here are polynomials and
+bit operations, accurate to a few units in the last place.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from skbayes.model import families, special
+
+# Kernels allocate nothing, so they go without reference counts, which threads would fight over.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+# Sums may be reordered, which lets them vectorise; NaN and inf keep their meaning.
+_FAST: dict[str, Any] = {**OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+_STRICT: dict[str, Any] = {**OPTIONS, "fastmath": {"contract"}, "forceinline": True}
+
+kernel: Callable[[special.Function], special.Function] = register_jitable(**_FAST)
+inlined: Callable[[special.Function], special.Function] = register_jitable(
+    **_FAST, forceinline=True
+)
+
+_ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
+_LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
+_SQRT_HALF_BITS = np.uint64(0x3FE6A09E667F3BCD)
+_TO_ONE = np.uint64(0x3FF0000000000000) - _SQRT_HALF_BITS
+_MANTISSA, _TWO_52_BITS = np.uint64(2**52 - 1), np.uint64(0x4330000000000000)
+_SHIFT, _BIAS = np.uint64(52), np.uint64(1023)
+_E = tuple(1 / math.factorial(k) for k in range(14))
+
+
+@overload(special.exp, jit_options=_STRICT, strict=False)
+def _exp(x: Any) -> Any:
+    def compute(x: float) -> float:
+        low = -708.0 if x < -708.0 else x
+        clipped = 709.0 if low > 709.0 else low
+        rounded = clipped * 1.4426950408889634 + _ROUNDER
+        k = rounded - _ROUNDER
+        r = (clipped - k * _LN2_HIGH) - k * _LN2_LOW
+        s = r * r
+        even = _E[2] + s * (_E[4] + s * (_E[6] + s * (_E[8] + s * (_E[10] + s * _E[12]))))
+        odd = _E[3] + s * (_E[5] + s * (_E[7] + s * (_E[9] + s * (_E[11] + s * _E[13]))))
+        power = np.uint64((np.float64(rounded).view(np.uint64) + _BIAS) << _SHIFT).view(np.float64)
+        return (1.0 + (r + s * (even + r * odd))) * power
+
+    return compute
+
+
+@overload(special.log, jit_options=_STRICT, strict=False)
+def _log(x: Any) -> Any:
+    def compute(x: float) -> float:
+        bits = np.float64(x).view(np.uint64) + _TO_ONE
+        mantissa = np.uint64((bits & _MANTISSA) + _SQRT_HALF_BITS).view(np.float64)
+        exponent = np.uint64((bits >> _SHIFT) | _TWO_52_BITS).view(np.float64) - (2.0**52 + 1023.0)
+        r = (mantissa - 1.0) / (mantissa + 1.0)
+        s = r * r
+        f = s * s
+        even = 2 / 3 + f * (2 / 7 + f * (2 / 11 + f * (2 / 15 + f * (2 / 19))))
+        odd = 2 / 5 + f * (2 / 9 + f * (2 / 13 + f * (2 / 17)))
+        # x - x is NaN where x is not finite.
+        return exponent * 0.6931471805599453 + r * (2.0 + s * (even + s * odd)) + (x - x)
+
+    return compute
+
+
+@overload(special.log1p, jit_options=_STRICT, strict=False)
+def _log1p(x: Any) -> Any:
+    def compute(x: float) -> float:
+        total = 1.0 + x
+        return special.log(total) + (x - (total - 1.0)) * (2.0 - total if total < 2.0 else 0.0)
+
+    return compute
+
+
+assert families.FAMILIES  # Importing the families is what marks their functions as portable.
+for _function in special.PORTABLE:
+    inlined(_function)

@@ -1,0 +1,110 @@
+"""Compiled linear algebra that allocates nothing.
+
+A *plane* has shape (size, size, n_levels): one small matrix for each level, or in its first column
+one small vector. With the levels innermost, every loop vectorises.
+"""
+
+import numpy as np
+
+from skbayes.samplers.hamiltonian.jit import inlined, kernel
+from skbayes.samplers.hamiltonian.program import Pool
+from skbayes.support.types import Array
+
+
+@inlined
+def fill(out: Array, value: float) -> None:
+    """Set every entry."""
+    for i in range(len(out)):
+        out[i] = value
+
+
+@inlined
+def copy(out: Array, values: Array) -> None:
+    """Copy the first ``len(out)`` values."""
+    for i in range(len(out)):
+        out[i] = values[i]
+
+
+@inlined
+def add_scaled(out: Array, scale: float, values: Array) -> None:
+    """Add a multiple of the first ``len(out)`` values."""
+    for i in range(len(out)):
+        out[i] += scale * values[i]
+
+
+@inlined
+def dot(left: Array, right: Array) -> float:
+    """The inner product over the length of `left`."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@inlined
+def add_product(out: Array, scale: float, left: Array, right: Array) -> None:
+    """Add a multiple of an elementwise product."""
+    for i in range(len(out)):
+        out[i] += scale * left[i] * right[i]
+
+
+@kernel
+def gather(out: Array, pool: Pool, first_row: int, values: Array) -> None:
+    """Add ``pool[first_row:][: len(out)] @ values``."""
+    starts = pool.starts[first_row:]
+    for i in range(len(out)):
+        total = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            total += pool.entries[k] * values[pool.columns[k]]
+        out[i] += total
+
+
+@kernel
+def scatter(adjoint: Array, pool: Pool, first_row: int, slopes: Array) -> None:
+    """Carry a gradient back through `gather`."""
+    starts = pool.starts[first_row:]
+    for i in range(len(slopes)):
+        slope = slopes[i]
+        for k in range(starts[i], starts[i + 1]):
+            adjoint[pool.columns[k]] += pool.entries[k] * slope
+
+
+@kernel
+def multiply(
+    out: Array, scale: float, left: Array, transposed: bool, right: Array, n_columns: int
+) -> None:
+    """Set the first columns of a plane to ``scale * left @ right``, or with `left` transposed."""
+    size = len(out)
+    for i in range(size):
+        for j in range(n_columns):
+            target = out[i, j]
+            for k in range(size):
+                a, b = left[k, i] if transposed else left[i, k], right[k, j]
+                if k:
+                    add_product(target, scale, a, b)
+                else:
+                    for level in range(len(target)):
+                        target[level] = scale * a[level] * b[level]
+
+
+@kernel
+def invert_cholesky(out: Array, matrix: Array) -> None:
+    """Set `out` to the inverse Cholesky factor of ``matrix + I``, overwriting `matrix`."""
+    size = len(out)
+    for j in range(size):
+        for k in range(j):
+            for i in range(j, size):
+                add_product(matrix[i, j], -1.0, matrix[i, k], matrix[j, k])
+        pivot, diagonal = out[j, j], matrix[j, j]
+        for level in range(len(pivot)):
+            pivot[level] = 1.0 / np.sqrt(diagonal[level] + 1.0)
+        for i in range(size):
+            if i == j:
+                continue
+            entry = matrix[i, j] if i > j else out[j, i]
+            if i < j:
+                fill(entry, 0.0)
+                for k in range(i, j):
+                    add_product(entry, -1.0, matrix[j, k], out[k, i])
+            for level in range(len(pivot)):
+                entry[level] *= pivot[level]

@@ -1,0 +1,209 @@
+"""The compiled No-U-Turn transition (Hoffman and Gelman 2014), and the loop over it.
+
+It samples multinomially along the trajectory and also checks for a U-turn across the join of two
+subtrees, as Stan does (Betancourt 2017). The tree is built with a stack instead of recursion.
+"""
+
+import contextlib
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from skbayes.samplers.hamiltonian.density import log_density
+from skbayes.samplers.hamiltonian.jit import OPTIONS, inlined, kernel
+from skbayes.samplers.hamiltonian.linear import add_scaled, copy, dot
+from skbayes.samplers.hamiltonian.program import Scratch
+from skbayes.support.types import Array
+
+MAX_DEPTH = 10
+STATISTICS = ("lp", "acceptance_rate", "step_size", "n_steps", "tree_depth", "energy", "diverging")
+_MAX_ENERGY_ERROR = 1000.0
+_CURRENT, _CANDIDATE, _ENDS = 0, 1, 2
+
+
+class Chain(NamedTuple):
+    """One chain's state and working memory.
+
+    A *state* is the position, the gradient in the metric's coordinates, the values, and last the
+    log density. The first of `states` is the current one.
+    """
+
+    states: Array  # (4, state size): current, candidate, and the two ends of the trajectory.
+    momenta: Array  # (3, size): at the two ends, and one spare row.
+    subtrees: Array  # (MAX_DEPTH + 2, 3, size): the first, last and summed momentum of each.
+    sums: Array  # (4, size): of the position, its square, the gradient and its square.
+    tuning: Array  # The step size, and the number of transitions made so far.
+    scratch: Scratch
+
+
+class Metric(NamedTuple):
+    """A unit move of the momentum moves the position by `scale`, and its head by `head`."""
+
+    scale: Array
+    head: Array
+
+
+class Run(NamedTuple):
+    """What one call is to do, and where it writes."""
+
+    seed: int
+    n_kept: int
+    thin: int
+    target_accept: float  # Positive to adapt the step size.
+    max_depth: int
+    first_draw: int
+    order: Array  # The value that each row of `values` records.
+    values: Array  # (n_parameters, n_draws)
+    statistics: Array  # (len(STATISTICS), n_draws)
+    heads: Array  # (n_draws, 2, head size): the head of the position and of the gradient.
+    stop: Array  # Set by another thread to end the run.
+
+
+@kernel
+def _evaluate(program: Any, metric: Metric, state: Array, chain: Chain) -> None:
+    size, n_head = len(metric.scale), len(metric.head)
+    gradient, raw = state[size : 2 * size], chain.momenta[2]
+    state[-1] = log_density(program, state[:size], raw, state[2 * size : -1], chain.scratch)
+    for i in range(size):
+        gradient[i] = raw[i] * metric.scale[i]
+    for i in range(n_head):
+        gradient[i] = dot(metric.head[i], raw)
+
+
+@kernel
+def _merge(earlier: Array, later: Array) -> bool:
+    """Make `later` the union of two adjacent subtrees; return whether that has turned back."""
+    a_first, a_last, a_sum = earlier[0], earlier[1], earlier[2]
+    b_first, b_last, b_sum = later[0], later[1], later[2]
+    whole_start = whole_end = early_start = early_end = late_start = late_end = 0.0
+    for i in range(len(a_sum)):
+        whole, early, late = a_sum[i] + b_sum[i], a_sum[i] + b_first[i], a_last[i] + b_sum[i]
+        whole_start += whole * a_first[i]
+        whole_end += whole * b_last[i]
+        early_start += early * a_first[i]
+        early_end += early * b_first[i]
+        late_start += late * a_last[i]
+        late_end += late * b_last[i]
+    copy(b_first, a_first)
+    add_scaled(b_sum, 1.0, a_sum)
+    return min(whole_start, whole_end, early_start, early_end, late_start, late_end) <= 0.0
+
+
+@inlined
+def _transition(program: Any, metric: Metric, chain: Chain, run: Run) -> Any:
+    """Replace the current state. Return the acceptance rate, steps, depth, energy and divergence."""
+    size, states, momenta, subtrees = len(metric.scale), chain.states, chain.momenta, chain.subtrees
+    tree, newest = subtrees[MAX_DEPTH], subtrees[MAX_DEPTH + 1]
+    for i in range(size):
+        momenta[0, i] = momenta[1, i] = tree[2, i] = np.random.standard_normal()  # noqa: NPY002
+    for side in range(2):
+        copy(states[_ENDS + side], states[_CURRENT])
+    energy = 0.5 * dot(momenta[0], momenta[0]) - states[_CURRENT, -1]
+    weight, accepted, n_steps = 1.0, 0.0, 0
+    for depth in range(run.max_depth):
+        side = int(np.random.random() < 0.5)  # noqa: NPY002
+        step = chain.tuning[0] * (2 * side - 1)
+        state, momentum = states[_ENDS + side], momenta[side]
+        copy(tree[0], momenta[1 - side])
+        copy(tree[1], momentum)
+        new_weight = 0.0
+        for leaf in range(1 << depth):
+            add_scaled(momentum, 0.5 * step, state[size:])
+            for i in range(size):
+                state[i] += step * metric.scale[i] * momentum[i]
+            for i in range(len(metric.head)):
+                add_scaled(state[: len(metric.head)], step * momentum[i], metric.head[i])
+            _evaluate(program, metric, state, chain)
+            add_scaled(momentum, 0.5 * step, state[size:])
+            n_steps += 1
+            error = 0.5 * dot(momentum, momentum) - state[-1] - energy
+            if not abs(error) < np.inf or error > _MAX_ENERGY_ERROR or run.stop[0]:
+                return accepted / n_steps, n_steps, depth + 1, energy, True
+            leaf_weight = np.exp(min(-error, 600.0))
+            accepted += min(leaf_weight, 1.0)
+            new_weight += leaf_weight
+            if np.random.random() * new_weight <= leaf_weight:  # noqa: NPY002
+                copy(states[_CANDIDATE], state)
+            for part in range(3):
+                copy(newest[part], momentum)
+            level = 0
+            while (leaf >> level) & 1:
+                if _merge(subtrees[level], newest):
+                    return accepted / n_steps, n_steps, depth + 1, energy, False
+                level += 1
+            for part in range(3 * (level < depth)):
+                copy(subtrees[level, part], newest[part])
+        if np.random.random() * weight < new_weight:  # noqa: NPY002
+            copy(states[_CURRENT], states[_CANDIDATE])
+        weight += new_weight
+        if _merge(tree, newest):
+            return accepted / n_steps, n_steps, depth + 1, energy, False
+        copy(tree[2], newest[2])
+    return accepted / n_steps, n_steps, run.max_depth, energy, False
+
+
+def _compile() -> Any:
+    """Build the one entry point.
+
+    numba's cache notices changes only in this file and in closed-over values, so the function
+    closes over a digest of all the source that it is compiled from.
+    """
+    package = Path(__file__).parents[2]
+    sources = sorted([*package.glob("model/*.py"), *package.glob("samplers/hamiltonian/*.py")])
+    digest = int(hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:15], 16)
+
+    @numba.njit(nogil=True, no_cfunc_wrapper=True, fastmath={"contract", "reassoc"}, **OPTIONS)
+    def run_chain(program: Any, metric: Metric, chain: Chain, run: Run) -> int:
+        np.random.seed(run.seed)  # noqa: NPY002
+        size, state, sums = len(metric.scale), chain.states[_CURRENT], chain.sums
+        _evaluate(program, metric, state, chain)
+        n_tuned, log_step, n_averaged = 0, 0.0, 0
+        for draw in range(run.first_draw, run.first_draw + run.n_kept):
+            diverged = False
+            for _ in range(run.thin):
+                rate, n_steps, depth, energy, diverging = _transition(program, metric, chain, run)
+                diverged |= diverging
+                chain.tuning[1] += 1.0
+                for i in range(size):
+                    sums[0, i] += state[i]
+                    sums[1, i] += state[i] * state[i]
+                    sums[2, i] += state[size + i]
+                    sums[3, i] += state[size + i] * state[size + i]
+                if run.target_accept > 0.0:
+                    # Robbins-Monro on the log step size, averaged over the run's later part.
+                    n_tuned += 1
+                    gain = 2.0 / np.sqrt((n_tuned + 8.0) * 5.0 * (1.0 - run.target_accept))
+                    chain.tuning[0] *= np.exp(max(gain * (rate - run.target_accept), -0.8))
+                    if 3 * n_tuned > run.n_kept * run.thin:
+                        log_step += np.log(chain.tuning[0])
+                        n_averaged += 1
+            if run.stop[0]:
+                break
+            for row in range(len(run.order)):
+                run.values[row, draw] = state[2 * size + run.order[row]]
+            for part in range(2):
+                copy(run.heads[draw, part], state[part * size :])
+            found = (
+                state[-1],
+                rate,
+                chain.tuning[0],
+                float(n_steps),
+                float(depth),
+                energy,
+                1.0 * diverged,
+            )
+            for row in range(len(found)):
+                run.statistics[row, draw] = found[row]
+        if n_averaged:
+            chain.tuning[0] = np.exp(log_step / n_averaged)
+        return digest
+
+    with contextlib.suppress(RuntimeError):  # With no writable folder, each process compiles anew.
+        run_chain.enable_caching()
+    return run_chain
+
+
+run_chain = _compile()

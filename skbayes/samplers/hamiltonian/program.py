@@ -1,0 +1,95 @@
+"""The flat arrays from which the one compiled density computes any model.
+
+A *position* holds the hyperparameters, the whitened coefficients and each grouping's whitened
+effects. The *values* hold, in the same places, the hyperparameters, the basis coefficients and the
+effects, and after them the coefficients of the stored columns. A grouping's effects lie effect by
+effect, so that loops over its levels are contiguous.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skbayes.support.types import Array
+
+BLOCK_ROWS = 512
+N_PLANES = 11
+SOFTMAX = -1
+NO_SIGMA, CONSTANT_SIGMA, MODELLED_SIGMA = range(3)
+
+OUTPUT = np.dtype(
+    [
+        ("start", np.int64),  # Its first coefficient among the values.
+        ("n_dense", np.int64),
+        ("column", np.int64),  # Its first row of `Rows.columns`.
+        ("sparse_row", np.int64),  # Its first row in the sparse pool, or -1.
+    ]
+)
+TERM = np.dtype(
+    [
+        ("start", np.int64),  # Its first effect among the values.
+        ("n_levels", np.int64),
+        ("n_effects", np.int64),
+        ("output", np.int64),
+        ("column", np.int64),  # Its first row of `Rows.columns`.
+        ("sd", np.int64),  # Its first log sd and its first angle, among the hyperparameters.
+        ("angle", np.int64),
+        ("n_angles", np.int64),
+        ("coupling_row", np.int64),  # Its first row in the sparse pool, or -1.
+        ("pseudo_data", np.int64),  # Where its part of `Coordinates.pseudo_data` starts.
+        ("planes", np.int64),  # Where its part of `Scratch.planes` starts.
+    ]
+)
+
+
+class Pool(NamedTuple):
+    """Sparse matrices stacked as one CSR matrix whose columns are the values.
+
+    It starts with the map from basis coefficients to those of the stored columns.
+    """
+
+    starts: Array
+    columns: Array
+    entries: Array
+
+
+class Rows(NamedTuple):
+    """The data."""
+
+    family: int
+    sigma_kind: int
+    observed: Array  # y, trials, weights and zeros, then each output's offset.
+    columns: Array  # (n_columns, n_rows): the dense predictors, and the terms' slopes.
+    codes: Array  # (n_terms, n_rows)
+    tally: Array  # The values of y that the normalizer sees, and their weights.
+    outputs: Array
+
+
+class Priors(NamedTuple):
+    """The constants of the prior densities."""
+
+    positive: Array  # (n_positive, 8)
+    location: Array  # (n_coefficients, 6)
+    pairs: Array  # (n_angles, 3): row, column and shape.
+    aux: int  # The position of aux, or -1.
+    aux_shift: float
+
+
+class Coordinates(NamedTuple):
+    """The map from a position to the values."""
+
+    centre: Array  # The hyperparameters and coefficients of the pilot.
+    whitening: Array  # (n_coefficients, n_coefficients), one direction in each row.
+    shares: Array  # (n_coefficients, n_positive + 2): see `density._whiten`.
+    terms: Array  # In the order in which they are conditioned on one another.
+    pseudo_data: Array  # For each term, the information, the pull, and its slope in theta.
+
+
+class Scratch(NamedTuple):
+    """One chain's working memory."""
+
+    adjoint: Array  # The gradient in the values.
+    etas: Array  # (n_outputs + 3, BLOCK_ROWS)
+    planes: Array
+    small: Array  # (3, max_effects, max_effects)
+    vectors: Array  # (5, max(n_coefficients, n_positive))

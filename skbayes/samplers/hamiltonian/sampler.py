@@ -1,0 +1,97 @@
+"""Warm up, sample, judge and repair."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from skbayes.model.description import Model
+from skbayes.model.draws import Draws
+from skbayes.samplers.convergence import MIN_ESS_SHARE, judge
+from skbayes.samplers.hamiltonian.assemble import Assembly
+from skbayes.samplers.hamiltonian.chains import Chains, Trace
+from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.request import Request, Result
+from skbayes.support.parallel import count_threads
+from skbayes.support.progress import progress
+
+_TUNE, _TARGET_ACCEPT = 160, 0.8
+_MAX_REPAIRS, _MAX_THIN = 4, 16
+# Repairs may take this many times the gradients of the first run, or about this much work anyway.
+_REPAIR_BUDGET, _FREE_WORK = 12, 4e9
+
+
+def sample(model: Model, request: Request) -> Result | None:
+    """Return the last run made, converged or not; or None for a model with a horseshoe."""
+    if model.prior.shrinkage:
+        return None
+    pilot = run_pilot(model)
+    with ThreadPoolExecutor(min(count_threads(request.n_jobs), request.chains)) as pool:
+        chains = Chains(Assembly(model), pilot, request, pool)
+        tune = _TUNE if request.tune is None else request.tune
+        try:
+            with progress(
+                "Sampling", request.chains * (tune + request.draws), request.verbose
+            ) as bar:
+                return _sample(chains, request, tune, bar)
+        finally:
+            chains.stop[0] = 1
+
+
+def _sample(chains: Chains, request: Request, tune: int, bar: Any) -> Result:
+    assembly, target = chains.assembly, request.target_accept or _TARGET_ACCEPT
+    _warm_up(chains, tune, target, bar)
+    thin, budget = 1, None
+    for n_repairs in range(_MAX_REPAIRS + 1):
+        trace = chains.run(request.draws, bar, thin)
+        result = judge(assembly.model.prior, _as_draws(assembly, trace, request), "nuts", n_repairs)
+        found = result.diagnostics
+        work = trace.statistics["n_steps"].sum() * thin * _gradient_cost(assembly)
+        budget = max(_REPAIR_BUDGET * work, _FREE_WORK) if budget is None else budget - work
+        if found["converged"] or n_repairs == _MAX_REPAIRS or budget < 2 * work:
+            break
+        if found["n_divergences"]:
+            target = 1 - (1 - target) / 4
+        if found["poorly_sampled"] and request.draws == request.long_enough().draws:
+            ess = np.nan_to_num(min(found["min_ess_bulk"], found["min_ess_tail"]))
+            wanted = np.ceil(3 * MIN_ESS_SHARE * request.total / max(ess, 1.0))
+            thin = int(min(thin * np.clip(wanted, 2, min(4, budget // work)), _MAX_THIN))
+        request = request.long_enough()
+        if trace.n_transitions >= 100:
+            chains.adapt_metric(trace)
+        del trace, result  # The draws may be most of the memory in use.
+        bar.total = bar.n + request.chains * (_TUNE + thin * request.draws)
+        chains.run(_TUNE // 8, bar, 8, target)
+    return result
+
+
+def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
+    """Settle in, renew the coordinates, learn the metric, and then tune the step size alone."""
+    if tune < 40:
+        chains.run(min(tune, 1), bar, tune, target)
+        return
+    n_rounds = 1 if tune < 400 else 3
+    part = tune // (4 + 4 * n_rounds)
+    chains.run(1, bar, part, target, max_depth=6)
+    trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, max_depth=7)
+    chains.adapt_metric(trace)
+    if chains.assembly.model.prior.groups:
+        chains.recentre(trace)
+    for _ in range(n_rounds):
+        chains.adapt_metric(chains.run(3 * part, bar, 1, target))
+    chains.run(1, bar, part * (1 + n_rounds), target)
+
+
+def _gradient_cost(assembly: Assembly) -> float:
+    """Roughly the nanoseconds that one gradient takes."""
+    rows = assembly.rows
+    return 500 + 20 * assembly.size + rows.columns.size / 2 + 5 * rows.observed.shape[1]
+
+
+def _as_draws(assembly: Assembly, trace: Trace, request: Request) -> Draws:
+    theta, effects, t = assembly.split(trace.values)
+    stats = dict(trace.statistics)
+    stats["diverging"] = stats["diverging"].astype(bool)
+    stats |= {name: stats[name].astype(np.int64) for name in ("n_steps", "tree_depth")}
+    prior, rest = assembly.model.prior, assembly.hyper.unpack(t)
+    return Draws.from_basis(prior, request.chains, theta, effects=effects, stats=stats, **rest)

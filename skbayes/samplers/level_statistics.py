@@ -1,0 +1,110 @@
+"""Reduce the rows of a Gaussian model with groups to what the collapsed sampler needs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skbayes.model.description import Model
+from skbayes.samplers.quadratic import effect_columns, inverse_root, products_by_level
+from skbayes.support.slices import blocks, spans
+from skbayes.support.types import Array
+
+
+class LevelStatistics:
+    """Cross-products within and between the levels of the largest grouping.
+
+    The *dense block* is the coefficients, measured from `origin`, and then the effects of the
+    `others` groupings: `width` columns in all, with y as one more.
+
+    Attributes
+    ----------
+    main : int
+        Which grouping is the largest.
+    patterns : ndarray of shape (n_patterns, n_effects, n_effects)
+        The distinct cross-products of a level's own columns. Balanced data has few.
+    pattern_of, counts : ndarray
+        Each level's pattern, and each pattern's number of levels.
+    roots : ndarray like `patterns`
+        ``root.T @ root`` is the pattern.
+    shared : ndarray of shape (n_levels, n_effects, width + 1)
+        The cross-products of each level's columns with the dense block.
+    products : ndarray of shape (n_effects**2 * n_patterns + 2, (width + 1)**2)
+        The dense block's cross-products: the part that each pattern's levels could explain, the
+        part within levels, and the priors. Kept apart, they add up with no cancellation.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        groups, data = model.prior.groups, model.data
+        sizes = {k: group.n_levels * len(group.sd) for k, group in enumerate(groups)}
+        self.main = main = max(sizes, key=sizes.__getitem__)
+        del sizes[main]
+        self.others = dict(zip(sizes, spans(sizes.values(), data.bases[0].width)))
+        self.width = data.bases[0].width + sum(sizes.values())
+        own = products_by_level(
+            data.slopes[main], data.weights, data.codes[main], groups[main].n_levels
+        )
+        keys = own.reshape(len(own), -1).view(f"V{own[0].nbytes}")[:, 0]
+        _, first, self.pattern_of, self.counts = np.unique(keys, True, True, True)
+        self.patterns = own[first]
+
+    def reduce(self) -> None:
+        """Make the passes over the rows."""
+        data, basis = self.model.data, self.model.data.bases[0]
+        loc, inverse_scale = self.model.prior.coefficient_constants[:2]
+        root = inverse_root(basis.cross(data.weights, basis))
+        self.origin = root @ (
+            root.T @ basis.transposed_times(data.weights * (data.y - data.offsets[0]))
+        )
+        # Collinear columns can send least squares anywhere, and any origin will do.
+        if not (np.abs(self.origin - loc) * inverse_scale < 1e3).all():
+            self.origin = loc
+        slopes, codes = data.slopes[self.main], data.codes[self.main]
+        n_levels, size = len(self.pattern_of), slopes.shape[1]
+        shared = sum(
+            effect_columns(slopes[rows] * data.weights[rows, None], codes[rows], n_levels).T @ block
+            for rows, block in self._dense_rows()
+        )
+        self.shared = np.reshape(shared, (n_levels, size, -1))
+
+        scale = np.sqrt(np.einsum("uii->ui", self.patterns))[:, None, :]
+        scale[scale == 0] = 1.0
+        values, vectors = np.linalg.eigh(self.patterns / scale / scale.mT)
+        lengths = np.sqrt(np.where(values > 1e-12, values, 0.0))[..., None]
+        self.roots = lengths * vectors.mT * scale
+        inverses = (vectors.mT / np.where(lengths > 0, lengths, np.inf) / scale)[self.pattern_of]
+        explained = inverses @ self.shared
+        fitted = inverses.mT @ explained
+        within = np.zeros((self.width + 1, self.width + 1))
+        for rows, block in self._dense_rows():
+            for effect in range(size):
+                block -= slopes[rows, effect, None] * fitted[codes[rows], effect]
+            within += (block.T * data.weights[rows]) @ block
+
+        ordered = explained[np.argsort(self.pattern_of, kind="stable")].reshape(n_levels, -1)
+        between = np.array(
+            [ordered[part].T @ ordered[part] for part in spans(self.counts.tolist())]
+        )
+        between = between.reshape(-1, size, self.width + 1, size, self.width + 1).transpose(
+            1, 3, 0, 2, 4
+        )
+        prior = np.zeros((len(loc), self.width + 1))
+        prior[:, : len(loc)], prior[:, -1] = (
+            np.diag(inverse_scale),
+            (loc - self.origin) * inverse_scale,
+        )
+        self.products = np.vstack(
+            [between.reshape(-1, within.size), within.ravel(), (prior.T @ prior).ravel()]
+        )
+
+    def _dense_rows(self) -> Iterator[tuple[slice, Array]]:
+        data, basis = self.model.data, self.model.data.bases[0]
+        for rows in blocks(len(data.y), 2**21 / (self.width + 1)):
+            block = np.zeros((rows.stop - rows.start, self.width + 1))
+            block[:, : basis.width] = basis.dense(rows)
+            for k, span in self.others.items():
+                size = data.slopes[k].shape[1]
+                places = span.start + size * data.codes[k][rows, None] + np.arange(size)
+                np.put_along_axis(block, places, data.slopes[k][rows], axis=1)
+            block[:, -1] = data.y[rows] - data.offsets[0][rows] - basis.times(self.origin, rows)
+            yield rows, block

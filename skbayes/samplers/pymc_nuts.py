@@ -1,0 +1,89 @@
+"""PyMC's No-U-Turn sampler: for `engine="pymc"` and for priors that only PyMC knows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from skbayes.model.description import Model, Shrinkage
+from skbayes.model.draws import Draws
+from skbayes.samplers.convergence import judge
+from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.pymc_model import build_pymc_model
+from skbayes.samplers.request import Request, Result
+from skbayes.support.progress import progress
+from skbayes.support.types import Array
+
+_STATISTICS = ("lp", "acceptance_rate", "step_size", "n_steps", "tree_depth", "energy", "diverging")
+_MAX_REPAIRS = 2
+
+
+def sample(model: Model, request: Request) -> Result:
+    """Return the last run made, converged or not."""
+    if not model.prior.needs_pymc and not model.prior.shrinkage:
+        run_pilot(model)  # It refuses a posterior that separation makes improper.
+    built = build_pymc_model(model, named=False)
+    hard = bool(model.prior.groups or model.prior.shrinkage)
+    target, thin = request.target_accept or (0.95 if hard else 0.8), 1
+    for n_repairs in range(_MAX_REPAIRS + 1):
+        trace = _run(built, request, target, thin, n_repairs)
+        if trace.nchains * len(trace) < thin * request.total:
+            raise KeyboardInterrupt  # PyMC swallows one, and returns what it has.
+        draws = _as_draws(model, trace, request.chains)
+        diverged = draws.stats["diverging"].reshape(-1, thin).any(axis=1)
+        draws = draws.thinned(request.draws)
+        draws.stats["diverging"] = diverged
+        result = judge(model.prior, draws, "pymc", n_repairs)
+        if result.diagnostics["converged"]:
+            break
+        if result.diagnostics["n_divergences"]:
+            target = 1 - (1 - target) / 6
+        if result.diagnostics["poorly_sampled"] and request == request.long_enough():
+            thin *= 3
+        request = request.long_enough()
+    return result
+
+
+def _run(built: Any, request: Request, target: float, thin: int, attempt: int) -> Any:
+    tune, draws = 1000 if request.tune is None else request.tune, thin * request.draws
+    with (
+        progress("Sampling with PyMC", request.chains * (tune + draws), request.verbose) as bar,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return pm.sample(
+            draws,
+            tune=tune,
+            chains=request.chains,
+            cores=1,  # PyMC's chains are processes, which a daemonic worker may not start.
+            target_accept=target,
+            nuts_sampler="pymc",
+            random_seed=request.rng(4, attempt),
+            model=built,
+            quiet=True,
+            compute_convergence_checks=False,
+            callback=lambda **_: bar.update(),
+            return_inferencedata=False,
+        )
+
+
+def _as_draws(model: Model, trace: Any, n_chains: int) -> Draws:
+    prior = model.prior
+
+    def values(name: str) -> Array:
+        return np.ascontiguousarray(np.moveaxis(trace.get_values(name), 0, -1))
+
+    names = {"lp": "model_logp", "acceptance_rate": "mean_tree_accept", "n_steps": "tree_size"}
+    names["tree_depth"] = "depth"
+    groups = range(len(prior.groups))
+    return Draws.from_basis(
+        prior,
+        n_chains,
+        values("theta__"),
+        sigma=None if prior.sigma is None else values("sigma"),
+        aux=None if prior.aux is None else values(str(prior.family.aux_name)),
+        factors=[values(f"factor_{k}__") for k in groups],
+        effects=[values(f"effects_{k}__") for k in groups],
+        shrinkage=np.array(list(map(values, Shrinkage.NAMES))) if prior.shrinkage else None,
+        stats={name: trace.get_sampler_stats(names.get(name, name)) for name in _STATISTICS},
+    )

@@ -1,0 +1,65 @@
+"""What every sampler is asked for, and what it returns."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from skbayes.model.draws import Draws
+from skbayes.support.messages import check_between, check_choice, check_count
+from skbayes.support.seeds import generator
+
+# R-hat and the effective sample size are too noisy to judge a run shorter than this.
+_JUDGED_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class Request:
+    """The sampling arguments of an estimator, with the seed drawn."""
+
+    draws: int = 1000
+    chains: int = 4
+    tune: int | None = None
+    target_accept: float | None = None
+    engine: str = "auto"
+    prior_only: bool = False
+    n_jobs: int | None = None
+    verbose: Any = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("draws", self.draws)
+        check_count("chains", self.chains)
+        if self.tune is not None:
+            check_count("tune", self.tune, least=0)
+        if self.target_accept is not None:
+            check_between("target_accept", self.target_accept, 0, 1)
+        check_choice("engine", self.engine, ("auto", "pymc"))
+        check_choice("prior_only", self.prior_only, (False, True))
+        if not isinstance(self.verbose, Integral):
+            check_choice("verbose", self.verbose, ("auto", False, True))
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or not self.n_jobs):
+            raise ValueError(f"n_jobs must be None or a non-zero integer, not {self.n_jobs!r}.")
+
+    @property
+    def total(self) -> int:
+        """The number of draws over all chains."""
+        return self.draws * self.chains
+
+    def long_enough(self) -> "Request":
+        """The same request, lengthened if it is too short to judge convergence by."""
+        return replace(self, draws=max(self.draws, 100, -(-_JUDGED_DRAWS // self.chains)))
+
+    def rng(self, *stream: int) -> np.random.Generator:
+        """The generator of one stream of this fit."""
+        return generator(self.seed, 0, *stream)
+
+
+@dataclass
+class Result:
+    """Draws, the name of the sampler that made them, and its `diagnostics_`."""
+
+    draws: Draws
+    sampler: str
+    diagnostics: dict[str, Any]

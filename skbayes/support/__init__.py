@@ -1,0 +1,1 @@
+"""Plumbing shared by every layer: types, limits, threads, progress and messages."""
