@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from skbayes.model.description import Model
-from skbayes.model.families import FAMILIES
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.hamiltonian import program
 from skbayes.samplers.hamiltonian.conditioning import condition_terms, whiten_coefficients
@@ -43,19 +42,22 @@ class Assembly:
         # Fewer levels come first, so that an enclosing factor precedes those nested in it.
         self.sequence = sorted(range(len(prior.groups)), key=lambda k: prior.groups[k].n_levels)
 
+        # Neighbouring rows of one level would each wait for the last one's sum, so deal them apart.
+        n_rows = len(data.y)
+        self.row_order = np.argsort(np.arange(n_rows) % max(1, n_rows // 8), kind="stable")
         self.columns: list[Array] = []
         self.sparse_rows = [self._transform_rows()]
         outputs = self._outputs()
         self.terms = self._terms()
         sigma_kind = program.MODELLED_SIGMA if prior.models_sigma else int(prior.sigma is not None)
         self.rows = Rows(
-            program.SOFTMAX if prior.n_means > 1 else list(FAMILIES).index(prior.family_name),
+            prior.n_means > 1,
             sigma_kind,
             np.array(
                 [data.y, data.trials, data.weights, np.zeros(len(data.y)), *data.offsets], float
-            ),
-            np.ascontiguousarray(np.vstack([np.zeros((0, len(data.y))), *self.columns])),
-            np.array([data.codes[k] for k in self.sequence], np.uint32).reshape(-1, len(data.y)),
+            ).take(self.row_order, axis=1),
+            np.vstack([np.zeros((0, n_rows)), *self.columns]).take(self.row_order, axis=1),
+            np.array([data.codes[k][self.row_order] for k in self.sequence], np.uint32).reshape(-1, len(data.y)),
             np.column_stack(Likelihood(model).tally).astype(float).ravel(),
             outputs,
         )
@@ -83,7 +85,7 @@ class Assembly:
             start = self.size + span.start
             if basis.transform is not None:
                 records.append((start, 0, 0, _count_rows(self.sparse_rows)))
-                self.sparse_rows.append(_pool(basis.columns, start + np.arange(basis.width)))
+                self.sparse_rows.append(_pool(basis.columns[self.row_order], start + np.arange(basis.width)))
             elif k and basis is bases[0]:
                 records.append((start, *records[0][1:]))
             else:

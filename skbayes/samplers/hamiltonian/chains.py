@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from skbayes.samplers.hamiltonian.assemble import Assembly
-from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, STATISTICS, Chain, Metric, Run, run_chain
+from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, STATISTICS, Chain, Metric, Run
+from skbayes.samplers.hamiltonian.units import link, run_chain
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.pilot import Pilot
 from skbayes.samplers.quadratic import Point, Quadratic
@@ -36,7 +37,6 @@ class Chains:
         self, assembly: Assembly, pilot: Pilot, request: Request, pool: ThreadPoolExecutor
     ) -> None:
         self.assembly, self.request, self.pool = assembly, request, pool
-        self.program = assembly.program(pilot.point, pilot.quadratic)
         self.rng, self.stop = request.rng(3), np.zeros(1, np.uint8)
         size, n_hyper = assembly.size, assembly.hyper.size
         self.chains = [
@@ -57,6 +57,10 @@ class Chains:
             chain.states[0, :size] = scale * self.rng.standard_normal(size)
             chain.states[0, :n_hyper] += pilot.point.t
         with progress("Compiling the sampler, once", None, request.verbose) as bar:
+            arrays = assembly.program(pilot.point, pilot.quadratic)
+            linked = pool.submit(link, assembly.model.prior.family, arrays, self.chains[0].scratch)
+            watch([linked], bar, int)
+            self.density, self.program = linked.result()
             self.run(0, bar)
         self._pull_in(pilot.point.t, bar)
 
@@ -98,7 +102,7 @@ class Chains:
                 ),
                 *(int(k * n_kept), self.assembly.order, values, statistics, heads, self.stop),
             )
-            futures.append(self.pool.submit(run_chain, self.program, self.metric, chain, run))
+            futures.append(self.pool.submit(run_chain, self.density, self.program, self.metric, chain, run))
         watch(futures, bar, lambda: sum(chain.tuning[1] for chain in self.chains))
         if target_accept:
             step = np.exp(np.mean([np.log(chain.tuning[0]) for chain in self.chains]))
@@ -125,9 +129,9 @@ class Chains:
             np.isfinite(v).all() for v in [*derivatives.gradient, *derivatives.information.values()]
         ):
             return
-        self.program = assembly.program(
-            point, Quadratic(model, point, hyper.factors(point.t), derivatives)
-        )
+        quadratic = Quadratic(model, point, hyper.factors(point.t), derivatives)
+        _, _, coordinates, pool = assembly.program(point, quadratic)
+        self.program = self.program._replace(coordinates=coordinates, pool=pool)
         scale = np.ones(assembly.size)
         scale[: hyper.size] = self._scales()[: hyper.size]
         self.metric = Metric(scale, np.zeros((0, 0)))

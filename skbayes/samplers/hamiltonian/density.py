@@ -1,22 +1,18 @@
 """The compiled log posterior density of a position, and its gradient."""
 
-from typing import Any
-
 import numpy as np
 
 from skbayes.model.densities import location_log_density, positive_log_density
 from skbayes.model.special import exp, log
-from skbayes.samplers.hamiltonian import effects
-from skbayes.samplers.hamiltonian.jit import kernel
+from skbayes.samplers.hamiltonian.jit import inlined
 from skbayes.samplers.hamiltonian.linear import add_scaled, copy, dot, fill, gather, scatter
-from skbayes.samplers.hamiltonian.program import CONSTANT_SIGMA, Coordinates, Scratch
-from skbayes.samplers.hamiltonian.rows import log_likelihood
+from skbayes.samplers.hamiltonian.program import CONSTANT_SIGMA, Coordinates, Program, Scratch
 from skbayes.support.types import Array
 
 _FIRST_ROW = np.int64(0)
 
 
-@kernel
+@inlined
 def _whiten(coordinates: Coordinates, position: Array, shift: Array, scratch: Scratch) -> float:
     """Write the coefficients' distance from the pilot into `shift`; return the log Jacobian.
 
@@ -46,12 +42,11 @@ def _whiten(coordinates: Coordinates, position: Array, shift: Array, scratch: Sc
     return total
 
 
-@kernel
 def log_density(
-    program: Any, position: Array, gradient: Array, values: Array, scratch: Scratch
+    program: Program, position: Array, gradient: Array, values: Array, scratch: Scratch
 ) -> float:
     """Return the log density, and write its gradient and the parameters' values."""
-    rows, priors, coordinates, pool = program
+    rows, priors, coordinates, pool, family, log_likelihood, forward, backward = program
     terms, pseudo_data, adjoint = coordinates.terms, coordinates.pseudo_data, scratch.adjoint
     width, n_positive = len(priors.location), len(priors.positive)
     n_hyper = len(coordinates.centre) - width
@@ -75,16 +70,16 @@ def log_density(
     precision = 1.0 / scratch.vectors[1, 0] if follows_sigma else 1.0
     shared = (pseudo_data, pool, priors.pairs, n_positive, position)
     for k in range(len(terms)):
-        total += effects.forward(terms[k], *shared, values, shift, precision, scratch)
+        total += forward(terms[k], *shared, values, shift, precision, scratch)
 
     excess = exp(position[priors.aux]) if priors.aux >= 0 else 1.0
-    value, aux_slope = log_likelihood(rows, pool, terms, values, priors.aux_shift + excess, scratch)
+    value, aux_slope = log_likelihood(family, rows, pool, terms, values, priors.aux_shift + excess, scratch)
     total += value
     if priors.aux >= 0:
         adjoint[priors.aux] += aux_slope * excess
 
     for k in range(len(terms) - 1, -1, -1):
-        value, slope = effects.backward(
+        value, slope = backward(
             terms[k], *shared, gradient, theta_slope, precision, scratch
         )
         total += value

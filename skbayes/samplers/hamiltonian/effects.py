@@ -61,7 +61,6 @@ def _covariance_factor(
     fill_covariance_factor(sd, angles, factor)
 
 
-@kernel
 def forward(
     term: Any,
     pseudo_data: Array,
@@ -107,7 +106,6 @@ def forward(
     return total
 
 
-@kernel
 def backward(
     term: Any,
     pseudo_data: Array,

@@ -4,25 +4,55 @@ numba calls the C library for these, one number at a time. The versions here are
 bit operations, accurate to a few units in the last place.
 """
 
+import functools
+import hashlib
 import math
+import threading
+from pathlib import Path
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
 from skbayes.model import families, special
 
 # Kernels allocate nothing, so they go without reference counts, which threads would fight over.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 # Sums may be reordered, which lets them vectorise; NaN and inf keep their meaning.
-_FAST: dict[str, Any] = {**OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-_STRICT: dict[str, Any] = {**OPTIONS, "fastmath": {"contract"}, "forceinline": True}
+_FAST: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_STRICT: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
 
-kernel: Callable[[special.Function], special.Function] = register_jitable(**_FAST)
-inlined: Callable[[special.Function], special.Function] = register_jitable(
-    **_FAST, forceinline=True
-)
+kernel: Callable[[special.Function], special.Function] = numba.njit(**_FAST, **_UNWRAPPED)
+inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, inline="always")
+
+_PACKAGE = Path(__file__).parents[2]
+_SOURCES = sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("samplers/hamiltonian/*.py")])
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
+_lock = threading.Lock()
+
+
+def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = False) -> Any:
+    """Compile `function` for arguments like `examples`, or load it from the cache on disk.
+
+    An `entry` is called from Python. Any other unit is handed to compiled code as a pointer,
+    because numba optimises a function's callees again inside it, and deep calls compile slowly.
+    """
+    with _lock:
+        if "unit" not in vars(function):
+            # numba's cache does not notice changes to callees, so the name must carry them.
+            function.__qualname__ = f"{function.__name__}_{_DIGEST}"
+            signature = returns(*map(numba.typeof, examples))
+            wrappers = {"nogil": True, "no_cfunc_wrapper": True} if entry else {}
+            make = functools.partial(numba.njit if entry else numba.cfunc, signature, **_FAST, **wrappers)
+            try:
+                function.unit = make(cache=True)(function)
+            except RuntimeError:  # With no writable folder, each process compiles anew.
+                function.unit = make()(function)
+        return function.unit
+
 
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
 _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
@@ -78,4 +108,4 @@ def _log1p(x: Any) -> Any:
 
 assert families.FAMILIES  # Importing the families is what marks their functions as portable.
 for _function in special.PORTABLE:
-    inlined(_function)
+    register_jitable(**_FAST, forceinline=True)(_function)

@@ -6,33 +6,33 @@ one small vector. With the levels innermost, every loop vectorises.
 
 import numpy as np
 
-from skbayes.samplers.hamiltonian.jit import inlined, kernel
+from skbayes.samplers.hamiltonian.jit import kernel
 from skbayes.samplers.hamiltonian.program import Pool
 from skbayes.support.types import Array
 
 
-@inlined
+@kernel
 def fill(out: Array, value: float) -> None:
     """Set every entry."""
     for i in range(len(out)):
         out[i] = value
 
 
-@inlined
+@kernel
 def copy(out: Array, values: Array) -> None:
     """Copy the first ``len(out)`` values."""
     for i in range(len(out)):
         out[i] = values[i]
 
 
-@inlined
+@kernel
 def add_scaled(out: Array, scale: float, values: Array) -> None:
     """Add a multiple of the first ``len(out)`` values."""
     for i in range(len(out)):
         out[i] += scale * values[i]
 
 
-@inlined
+@kernel
 def dot(left: Array, right: Array) -> float:
     """The inner product over the length of `left`."""
     total = 0.0
@@ -41,7 +41,7 @@ def dot(left: Array, right: Array) -> float:
     return total
 
 
-@inlined
+@kernel
 def add_product(out: Array, scale: float, left: Array, right: Array) -> None:
     """Add a multiple of an elementwise product."""
     for i in range(len(out)):

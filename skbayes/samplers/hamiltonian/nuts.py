@@ -4,18 +4,13 @@ It samples multinomially along the trajectory and also checks for a U-turn acros
 subtrees, as Stan does (Betancourt 2017). The tree is built with a stack instead of recursion.
 """
 
-import contextlib
-import hashlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from skbayes.samplers.hamiltonian.density import log_density
-from skbayes.samplers.hamiltonian.jit import OPTIONS, inlined, kernel
+from skbayes.samplers.hamiltonian.jit import inlined, kernel
 from skbayes.samplers.hamiltonian.linear import add_scaled, copy, dot
-from skbayes.samplers.hamiltonian.program import Scratch
+from skbayes.samplers.hamiltonian.program import Program, Scratch
 from skbayes.support.types import Array
 
 MAX_DEPTH = 10
@@ -62,11 +57,11 @@ class Run(NamedTuple):
     stop: Array  # Set by another thread to end the run.
 
 
-@kernel
-def _evaluate(program: Any, metric: Metric, state: Array, chain: Chain) -> None:
+@inlined
+def _evaluate(density: Any, program: Program, metric: Metric, state: Array, chain: Chain) -> None:
     size, n_head = len(metric.scale), len(metric.head)
     gradient, raw = state[size : 2 * size], chain.momenta[2]
-    state[-1] = log_density(program, state[:size], raw, state[2 * size : -1], chain.scratch)
+    state[-1] = density(program, state[:size], raw, state[2 * size : -1], chain.scratch)
     for i in range(size):
         gradient[i] = raw[i] * metric.scale[i]
     for i in range(n_head):
@@ -93,7 +88,7 @@ def _merge(earlier: Array, later: Array) -> bool:
 
 
 @inlined
-def _transition(program: Any, metric: Metric, chain: Chain, run: Run) -> Any:
+def _transition(density: Any, program: Program, metric: Metric, chain: Chain, run: Run) -> Any:
     """Replace the current state. Return the acceptance rate, steps, depth, energy and divergence."""
     size, states, momenta, subtrees = len(metric.scale), chain.states, chain.momenta, chain.subtrees
     tree, newest = subtrees[MAX_DEPTH], subtrees[MAX_DEPTH + 1]
@@ -116,7 +111,7 @@ def _transition(program: Any, metric: Metric, chain: Chain, run: Run) -> Any:
                 state[i] += step * metric.scale[i] * momentum[i]
             for i in range(len(metric.head)):
                 add_scaled(state[: len(metric.head)], step * momentum[i], metric.head[i])
-            _evaluate(program, metric, state, chain)
+            _evaluate(density, program, metric, state, chain)
             add_scaled(momentum, 0.5 * step, state[size:])
             n_steps += 1
             error = 0.5 * dot(momentum, momentum) - state[-1] - energy
@@ -145,65 +140,47 @@ def _transition(program: Any, metric: Metric, chain: Chain, run: Run) -> Any:
     return accepted / n_steps, n_steps, run.max_depth, energy, False
 
 
-def _compile() -> Any:
-    """Build the one entry point.
-
-    numba's cache notices changes only in this file and in closed-over values, so the function
-    closes over a digest of all the source that it is compiled from.
-    """
-    package = Path(__file__).parents[2]
-    sources = sorted([*package.glob("model/*.py"), *package.glob("samplers/hamiltonian/*.py")])
-    digest = int(hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:15], 16)
-
-    @numba.njit(nogil=True, no_cfunc_wrapper=True, fastmath={"contract", "reassoc"}, **OPTIONS)
-    def run_chain(program: Any, metric: Metric, chain: Chain, run: Run) -> int:
-        np.random.seed(run.seed)  # noqa: NPY002
-        size, state, sums = len(metric.scale), chain.states[_CURRENT], chain.sums
-        _evaluate(program, metric, state, chain)
-        n_tuned, log_step, n_averaged = 0, 0.0, 0
-        for draw in range(run.first_draw, run.first_draw + run.n_kept):
-            diverged = False
-            for _ in range(run.thin):
-                rate, n_steps, depth, energy, diverging = _transition(program, metric, chain, run)
-                diverged |= diverging
-                chain.tuning[1] += 1.0
-                for i in range(size):
-                    sums[0, i] += state[i]
-                    sums[1, i] += state[i] * state[i]
-                    sums[2, i] += state[size + i]
-                    sums[3, i] += state[size + i] * state[size + i]
-                if run.target_accept > 0.0:
-                    # Robbins-Monro on the log step size, averaged over the run's later part.
-                    n_tuned += 1
-                    gain = 2.0 / np.sqrt((n_tuned + 8.0) * 5.0 * (1.0 - run.target_accept))
-                    chain.tuning[0] *= np.exp(max(gain * (rate - run.target_accept), -0.8))
-                    if 3 * n_tuned > run.n_kept * run.thin:
-                        log_step += np.log(chain.tuning[0])
-                        n_averaged += 1
-            if run.stop[0]:
-                break
-            for row in range(len(run.order)):
-                run.values[row, draw] = state[2 * size + run.order[row]]
-            for part in range(2):
-                copy(run.heads[draw, part], state[part * size :])
-            found = (
-                state[-1],
-                rate,
-                chain.tuning[0],
-                float(n_steps),
-                float(depth),
-                energy,
-                1.0 * diverged,
-            )
-            for row in range(len(found)):
-                run.statistics[row, draw] = found[row]
-        if n_averaged:
-            chain.tuning[0] = np.exp(log_step / n_averaged)
-        return digest
-
-    with contextlib.suppress(RuntimeError):  # With no writable folder, each process compiles anew.
-        run_chain.enable_caching()
-    return run_chain
-
-
-run_chain = _compile()
+def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run: Run) -> None:
+    """Advance one chain as `run` says. `density` points to `density.log_density`."""
+    np.random.seed(run.seed)  # noqa: NPY002
+    size, state, sums = len(metric.scale), chain.states[_CURRENT], chain.sums
+    _evaluate(density, program, metric, state, chain)
+    n_tuned, log_step, n_averaged = 0, 0.0, 0
+    for draw in range(run.first_draw, run.first_draw + run.n_kept):
+        diverged = False
+        for _ in range(run.thin):
+            rate, n_steps, depth, energy, diverging = _transition(density, program, metric, chain, run)
+            diverged |= diverging
+            chain.tuning[1] += 1.0
+            for i in range(size):
+                sums[0, i] += state[i]
+                sums[1, i] += state[i] * state[i]
+                sums[2, i] += state[size + i]
+                sums[3, i] += state[size + i] * state[size + i]
+            if run.target_accept > 0.0:
+                # Robbins-Monro on the log step size, averaged over the run's later part.
+                n_tuned += 1
+                gain = 2.0 / np.sqrt((n_tuned + 8.0) * 5.0 * (1.0 - run.target_accept))
+                chain.tuning[0] *= np.exp(max(gain * (rate - run.target_accept), -0.8))
+                if 3 * n_tuned > run.n_kept * run.thin:
+                    log_step += np.log(chain.tuning[0])
+                    n_averaged += 1
+        if run.stop[0]:
+            break
+        for row in range(len(run.order)):
+            run.values[row, draw] = state[2 * size + run.order[row]]
+        for part in range(2):
+            copy(run.heads[draw, part], state[part * size :])
+        found = (
+            state[-1],
+            rate,
+            chain.tuning[0],
+            float(n_steps),
+            float(depth),
+            energy,
+            1.0 * diverged,
+        )
+        for row in range(len(found)):
+            run.statistics[row, draw] = found[row]
+    if n_averaged:
+        chain.tuning[0] = np.exp(log_step / n_averaged)

@@ -6,7 +6,7 @@ effects, and after them the coefficients of the stored columns. A grouping's eff
 effect, so that loops over its levels are contiguous.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from skbayes.support.types import Array
 
 BLOCK_ROWS = 512
 N_PLANES = 11
-SOFTMAX = -1
 NO_SIGMA, CONSTANT_SIGMA, MODELLED_SIGMA = range(3)
 
 OUTPUT = np.dtype(
@@ -56,7 +55,7 @@ class Pool(NamedTuple):
 class Rows(NamedTuple):
     """The data."""
 
-    family: int
+    is_softmax: bool
     sigma_kind: int
     observed: Array  # y, trials, weights and zeros, then each output's offset.
     columns: Array  # (n_columns, n_rows): the dense predictors, and the terms' slopes.
@@ -83,6 +82,19 @@ class Coordinates(NamedTuple):
     shares: Array  # (n_coefficients, n_positive + 2): see `density._whiten`.
     terms: Array  # In the order in which they are conditioned on one another.
     pseudo_data: Array  # For each term, the information, the pull, and its slope in theta.
+
+
+class Program(NamedTuple):
+    """A model's arrays, and pointers to the compiled units that read them."""
+
+    rows: Rows
+    priors: Priors
+    coordinates: Coordinates
+    pool: Pool
+    family: Any
+    log_likelihood: Any
+    forward: Any
+    backward: Any
 
 
 class Scratch(NamedTuple):

@@ -1,8 +1,8 @@
 """The compiled log likelihood and its gradient, in cache-sized blocks of rows."""
 
+import functools
 from typing import Any
 
-from skbayes.model.families import FAMILIES
 from skbayes.model.family import Family
 from skbayes.model.special import exp, log
 from skbayes.samplers.hamiltonian.jit import inlined, kernel
@@ -12,7 +12,6 @@ from skbayes.samplers.hamiltonian.program import (
     CONSTANT_SIGMA,
     MODELLED_SIGMA,
     NO_SIGMA,
-    SOFTMAX,
     Pool,
     Rows,
     Scratch,
@@ -20,12 +19,12 @@ from skbayes.samplers.hamiltonian.program import (
 from skbayes.support.types import Array
 
 
-def _compile_family(family: Family, code: int, others: Any) -> Any:
-    """Chain one family's loops in front of the `others`, so that a code picks among them."""
+@functools.cache
+def family_loop(family: Family) -> Any:
+    """Return the loop that sums a family's terms, and replaces eta by the gradient in it."""
     log_kernel, gradient, normalizer = family.kernel, family.gradient, family.normalizer
 
-    @kernel
-    def own(y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array) -> Any:
+    def loop(y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array) -> Any:
         value, aux_slope = 0.0, 0.0
         for i in range(len(eta)):
             at, weight = eta[i], weights[i]
@@ -39,22 +38,8 @@ def _compile_family(family: Family, code: int, others: Any) -> Any:
             aux_slope += tally[2 * i + 1] * in_aux
         return value, aux_slope
 
-    rest = others or own
-
-    @inlined
-    def choose(wanted: int, arguments: Any) -> Any:
-        return own(*arguments) if wanted == code else rest(wanted, arguments)
-
-    @inlined
-    def last(wanted: int, arguments: Any) -> Any:
-        return own(*arguments)
-
-    return choose if others else last
-
-
-_family_terms: Any = None
-for _code, _family in enumerate(FAMILIES.values()):
-    _family_terms = _compile_family(_family, _code, _family_terms)
+    loop.__name__ = f"{family.name}_loop"
+    return loop
 
 
 @kernel
@@ -85,16 +70,16 @@ def _softmax_terms(y: Array, weights: Array, etas: Array, n_classes: int) -> flo
     return value
 
 
-@kernel
+@inlined
 def _block_terms(
-    rows: Rows, start: int, stop: int, etas: Array, log_sigma: float, aux: float
+    family: Any, rows: Rows, start: int, stop: int, etas: Array, log_sigma: float, aux: float
 ) -> Any:
     """Return one block's log likelihood and its derivatives in log sigma and in aux.
 
     The linear predictors in `etas` are replaced by the gradient in them.
     """
     y, weights = rows.observed[0, start:stop], rows.observed[2, start:stop]
-    if rows.family == SOFTMAX:
+    if rows.is_softmax:
         return _softmax_terms(y, weights, etas, len(rows.outputs)), 0.0, 0.0
     n = stop - start
     eta, sigmas, precision, z = etas[0, :n], etas[1, :n], etas[2, :n], etas[3, :n]
@@ -111,8 +96,7 @@ def _block_terms(
             value -= weights[i] * sigmas[i]
         y = rows.observed[3, :n]
     tally = rows.tally[: 0 if start else len(rows.tally)]
-    arguments = (y, rows.observed[1, start:stop], weights, eta, aux, tally)
-    terms, aux_slope = _family_terms(rows.family, arguments)
+    terms, aux_slope = family(y, rows.observed[1, start:stop], weights, eta, aux, tally)
     if rows.sigma_kind != NO_SIGMA:
         for i in range(n):
             slope = -eta[i] * z[i] - weights[i]
@@ -122,9 +106,8 @@ def _block_terms(
     return value + terms, sigma_slope, aux_slope
 
 
-@kernel
 def log_likelihood(
-    rows: Rows, pool: Pool, terms: Array, values: Array, aux: float, scratch: Scratch
+    family: Any, rows: Rows, pool: Pool, terms: Array, values: Array, aux: float, scratch: Scratch
 ) -> tuple[float, float]:
     """Add the gradient in the values to the adjoint. Return the value and its derivative in aux."""
     adjoint, columns, n_rows = scratch.adjoint, rows.columns, rows.observed.shape[1]
@@ -134,7 +117,7 @@ def log_likelihood(
         for backward in (False, True):
             if backward:
                 value, in_sigma, in_aux = _block_terms(
-                    rows, start, stop, scratch.etas, values[0], aux
+                    family, rows, start, stop, scratch.etas, values[0], aux
                 )
                 total += value
                 aux_slope += in_aux

@@ -1,0 +1,36 @@
+"""Compile the sampler's units, or load them, and join them to a model's arrays."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from skbayes.model.families import FAMILIES
+from skbayes.model.family import Family
+from skbayes.samplers.hamiltonian import density, effects, nuts, rows
+from skbayes.samplers.hamiltonian.jit import compile_unit
+from skbayes.samplers.hamiltonian.program import TERM, Program, Scratch
+
+_VECTOR, _PAIR = np.zeros(0), types.UniTuple(types.float64, 2)
+
+
+def link(family: Family, arrays: tuple[Any, ...], scratch: Scratch) -> tuple[Any, Program]:
+    """Return the density and its program. `arrays` are the first four fields of the program."""
+    data, priors, coordinates, pool = arrays
+    # The softmax has its own loop, and never calls this one.
+    own = rows.family_loop(FAMILIES["binomial"] if data.is_softmax else family)
+    loop = compile_unit(own, _PAIR, *[_VECTOR] * 4, 0.0, _VECTOR)
+    term = (np.zeros(1, TERM)[0], _VECTOR, pool, priors.pairs, 0, *[_VECTOR] * 3, 0.0, scratch)
+    program = Program(
+        *arrays,
+        loop,
+        compile_unit(rows.log_likelihood, _PAIR, loop, data, pool, coordinates.terms, _VECTOR, 0.0, scratch),
+        compile_unit(effects.forward, types.float64, *term),
+        compile_unit(effects.backward, _PAIR, *term),
+    )
+    return compile_unit(density.log_density, types.float64, program, *[_VECTOR] * 3, scratch), program
+
+
+def run_chain(*arguments: Any) -> None:
+    """Call `nuts.run_chain`, compiled."""
+    compile_unit(nuts.run_chain, types.none, *arguments, entry=True)(*arguments)
