@@ -60,9 +60,9 @@ class Prior:
         """Return this prior with its scale multiplied by `factor` and `autoscale` off."""
         values: dict[str, Any] = vars(self)
         if "rate" in values:
-            return replace(self, **{"rate": values["rate"] / factor, "autoscale": False})
+            return replace(self, rate=values["rate"] / factor, autoscale=False)
         if "scale" in values:
-            return replace(self, **{"scale": values["scale"] * factor, "autoscale": False})
+            return replace(self, scale=values["scale"] * factor, autoscale=False)
         return self
 
 

@@ -1,14 +1,25 @@
 """Reach the Bayesian estimator inside scikit-learn's wrappers, none of which forwards new methods."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from skbayes.design.table import Table
 from skbayes.estimators.base import BayesianModel
+from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
 from skbayes.posterior.transformed import TargetTransform, TransformedPredictive
-from skbayes.support.messages import check_choice
+from skbayes.support.types import Array
 
 
 @dataclass
@@ -30,23 +41,35 @@ class Unwrapped:
     target_transformers: list[Any] = field(default_factory=list)
     selectors: list[Any] = field(default_factory=list)
 
-    def transform(self, X: Any) -> Any:
+    def table(self, X: Any) -> Table:
         """Return X as the estimator sees it."""
         for step in self.steps:
             X = step.transform(X)
-        return X
+        return self.estimator._table(X)
 
-    def predictive(self, X: Any, group_effects: bool = True) -> Predictive:
+    def predictive(self, X: Any, group_effects: Any = True) -> Predictive:
         """Return the predictive distribution on the user's scale of y."""
-        posterior, table = self.estimator._posterior, self.estimator._table(self.transform(X))
-        options = {"group_effects": group_effects, "n_jobs": self.estimator.n_jobs}
-        if self.target_transformers:
-            transform = TargetTransform(self.target_transformers)
-            result: Predictive = TransformedPredictive(posterior, table, transform, **options)
-        else:
-            result = Predictive(posterior, table, **options)
+        result = self.predictive_of(self.table(X), group_effects)
         result.inputs = X
         return result
+
+    def predictive_of(
+        self, table: Table, group_effects: Any = True, posterior: Posterior | None = None
+    ) -> Predictive:
+        """The same for rows that have been through the steps, and perhaps under another posterior."""
+        posterior = posterior or self.estimator._posterior
+        options = {"group_effects": group_effects, "n_jobs": self.estimator.n_jobs}
+        if not self.target_transformers:
+            return Predictive(posterior, table, **options)
+        return TransformedPredictive(
+            posterior, table, TargetTransform(self.target_transformers), **options
+        )
+
+    def supervised(self) -> list[Any]:
+        """The wrappers and steps, at any depth, that looked at y when they were fitted."""
+        parts = [part for step in self.steps for part in (step, *step.get_params().values())]
+        estimators = [part for part in parts if isinstance(part, BaseEstimator)]
+        return self.selectors + [part for part in estimators if get_tags(part).target_tags.required]
 
 
 def unwrap(model: Any) -> Unwrapped:
@@ -58,13 +81,6 @@ def unwrap(model: Any) -> Unwrapped:
 
 
 def _peel(wrapper: Any, found: Unwrapped) -> Any:
-    # These modules are slow to import, and a bare estimator needs none of them.
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.feature_selection import RFE
-    from sklearn.frozen import FrozenEstimator
-    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-    from sklearn.pipeline import Pipeline
-
     if isinstance(wrapper, FrozenEstimator):
         return wrapper.estimator
     if isinstance(wrapper, Pipeline):
@@ -78,7 +94,11 @@ def _peel(wrapper: Any, found: Unwrapped) -> Any:
         if wrapper.transformer is not None or wrapper.func is not None:
             found.target_transformers.append(wrapper.transformer_)
         return wrapper.regressor_
-    if isinstance(wrapper, RFE):
+    if (
+        hasattr(wrapper, "estimator")
+        and hasattr(wrapper, "get_support")
+        and hasattr(wrapper, "predict")
+    ):  # RFE.
         check_is_fitted(wrapper)
         found.steps.append(wrapper)
         found.selectors.append(wrapper)
@@ -91,13 +111,49 @@ def _peel(wrapper: Any, found: Unwrapped) -> Any:
             raise ValueError("A search with refit=False holds no fitted model: set refit='elpd'.")
         found.selectors.append(wrapper)
         return wrapper.best_estimator_
-    raise TypeError(
-        f"{type(wrapper).__name__} has no posterior. Pass a skbayes estimator, alone or inside a "
-        "Pipeline, a search, FrozenEstimator, a threshold classifier, RFE or TransformedTargetRegressor."
+    raise _no_posterior(wrapper)
+
+
+def _no_posterior(model: Any) -> TypeError:
+    return TypeError(
+        f"{type(model).__name__} has no posterior. Pass a skbayes estimator, alone or inside a Pipeline, a "
+        "search, FrozenEstimator, a threshold classifier, RFE or TransformedTargetRegressor."
     )
 
 
-def predictive(model: Any, X: Any, group_effects: bool = True) -> Predictive:
+def is_fitted(model: Any) -> bool:
+    """Whether the model and all its wrappers are fitted."""
+    try:
+        return bool(unwrap(model).estimator.__sklearn_is_fitted__())
+    except NotFittedError:
+        return False
+
+
+def _nesting(model: Any) -> Iterator[Any]:
+    """Yield each wrapper and then the estimator, by their arguments, so that none need be fitted."""
+    yield model
+    if isinstance(model, Pipeline):
+        yield from _nesting(model.steps[-1][1])
+    elif not isinstance(model, BayesianModel):
+        inner = getattr(model, "regressor", getattr(model, "estimator", None))
+        if inner is None:
+            raise _no_posterior(model)
+        yield from _nesting(inner)
+
+
+def innermost(model: Any) -> Any:
+    """Return the skbayes estimator that a model was built around."""
+    return list(_nesting(model))[-1]
+
+
+def weight_arguments(model: Any, weights: Array) -> dict[str, Array]:
+    """Return the keyword that takes `weights` through the wrappers to the estimator's `fit`."""
+    pipelines = [] if get_config()["enable_metadata_routing"] else _nesting(model)
+    prefix = "".join(f"{each.steps[-1][0]}__" for each in pipelines if isinstance(each, Pipeline))
+    return {f"{prefix}sample_weight": weights}
+
+
+def predictive(model: Any, X: Any, group_effects: bool | Sequence[str] = True) -> Predictive:
     """Return the predictive distribution of each row of X.
 
     Parameters
@@ -107,12 +163,12 @@ def predictive(model: Any, X: Any, group_effects: bool = True) -> Predictive:
         a threshold classifier, `RFE` and `TransformedTargetRegressor`. Under a target transform all
         results are on y's own scale, and the density includes the Jacobian.
     X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
-    group_effects : bool, default=True
-        False sets every group effect to zero, and X then needs no group columns.
+    group_effects : bool or list of str, default=True
+        False sets every group effect to zero, and X then needs no group columns. A list keeps the
+        effects of the groupings that it names.
 
     Returns
     -------
     Predictive
     """
-    check_choice("group_effects", group_effects, (True, False))
     return unwrap(model).predictive(X, group_effects)

@@ -1,5 +1,6 @@
 """Everything that `fit` learns about X, and the encoding of new rows with it."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,12 +77,17 @@ class Design:
         """Read X with its columns named as in `fit`."""
         return read_table(X).aligned(self.names, self.named, owner)
 
-    def encode(self, table: Table, with_groups: bool = True) -> Rows:
-        """Check and encode the rows of `table`."""
+    def encode(self, table: Table, groups: Container[str] | None = None) -> Rows:
+        """Check and encode the rows of `table`. Groupings not among `groups` get no columns."""
         return Rows(
             self.mean.encode(table),
             None if self.sigma is None else self.sigma.encode(table),
-            [grouping.encode(table) for grouping in self.groups if with_groups],
+            [
+                grouping.encode(table)
+                if groups is None or grouping.name in groups
+                else GroupValues(np.zeros(table.n_rows, np.intp), [], [])
+                for grouping in self.groups
+            ],
             None if self.trials is None else _read_trials(table, self.trials),
         )
 

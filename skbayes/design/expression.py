@@ -61,7 +61,14 @@ class Expression:
     @staticmethod
     def parse(source: str) -> "Expression":
         """Check `source` and give it its canonical spelling."""
-        return _expression(parse_tree(source))
+        return Expression.of(parse_tree(source))
+
+    @staticmethod
+    def of(node: ast.expr) -> "Expression":
+        """Write out a checked tree, or part of one."""
+        if isinstance(node, ast.Name):
+            return Expression(node.id, is_column=True)
+        return Expression(ast.unparse(_Quote().visit(node)))
 
     @property
     def tree(self) -> ast.expr:
@@ -78,7 +85,7 @@ class Expression:
         tree = self.tree
         if not isinstance(tree, ast.Call) or _callee(tree) not in functions:
             return None
-        return _expression(tree.args[0]), _options(tree)
+        return Expression.of(tree.args[0]), _options(tree)
 
     def evaluate(self, lookup: Lookup, state: dict[str, Any], has_intercept: bool = True) -> Any:
         """Compute the values. Learnt transforms keep what they learn in `state`."""
@@ -172,12 +179,6 @@ class _Quote(ast.NodeTransformer):
         return super().generic_visit(type(node)(**copy))
 
 
-def _expression(node: ast.expr) -> Expression:
-    if isinstance(node, ast.Name):
-        return Expression(node.id, is_column=True)
-    return Expression(ast.unparse(_Quote().visit(node)))
-
-
 def _options(call: ast.Call) -> dict[str, Any]:
     """Read the arguments after the first, which must be literals."""
     name = _callee(call)
@@ -189,7 +190,7 @@ def _options(call: ast.Call) -> dict[str, Any]:
     except (ValueError, OverflowError):
         pass
     takes = f"literal values for {listing(allowed)}" if allowed else "nothing else"
-    raise ValueError(f"In {_expression(call).text}, {name}() takes one column and then {takes}.")
+    raise ValueError(f"In {Expression.of(call).text}, {name}() takes one column and then {takes}.")
 
 
 @dataclass
@@ -213,19 +214,21 @@ class _Interpreter:
             return 1.0 * functools.reduce(np.logical_and, tests)
         if isinstance(node, ast.Call):
             return self.call(node)
-        raise ValueError(f"{_expression(node).text} stands where a number is needed.")
+        raise ValueError(f"{Expression.of(node).text} stands where a number is needed.")
 
     def flat(self, node: ast.expr) -> Any:
         values = self.numbers(node)
         if np.ndim(values) > 1:
-            raise ValueError(f"{_expression(node).text} makes several columns: use it on its own.")
+            raise ValueError(
+                f"{Expression.of(node).text} makes several columns: use it on its own."
+            )
         return values
 
     def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Any:
         sides = [self.comparable(left), self.comparable(right)]
         if len({np.asarray(side).dtype.kind == "U" for side in sides}) > 1:
             raise ValueError(
-                f"Cannot compare {_expression(left).text} with {_expression(right).text}: one is "
+                f"Cannot compare {Expression.of(left).text} with {Expression.of(right).text}: one is "
                 "text and the other is numbers."
             )
         return _OPERATORS[type(op)](*sides)
@@ -238,7 +241,7 @@ class _Interpreter:
         return self.flat(node)
 
     def call(self, node: ast.Call) -> Any:
-        name, text = _callee(node), _expression(node).text
+        name, text = _callee(node), Expression.of(node).text
         if name in ELEMENTWISE:
             n_arguments = getattr(ELEMENTWISE[name], "nin", 1)
             if node.keywords or len(node.args) != n_arguments:
@@ -278,7 +281,7 @@ def _degrees(node: ast.expr, column: int) -> Degrees:
             first, second = _degrees(left, column), _degrees(right, column)
             combine = operator.add if isinstance(op, ast.Mult) else max
             return {key: combine(first.get(key, 0), second.get(key, 0)) for key in first | second}
-    return {_expression(node).text: 1}
+    return {Expression.of(node).text: 1}
 
 
 def _raised(node: ast.expr, power: int) -> Degrees:

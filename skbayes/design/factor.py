@@ -9,6 +9,7 @@ import numpy as np
 from skbayes.design.column import Column, check_finite
 from skbayes.design.expression import Expression
 from skbayes.design.functions import CATEGORICAL
+from skbayes.design.known_levels import with_known_levels
 from skbayes.design.table import Table
 from skbayes.design.text_checks import check_predictor_text, warn_of_near_duplicates
 from skbayes.support.messages import listing, suggestion
@@ -116,6 +117,8 @@ def learn_factor(
             return factor
         check_predictor_text(column, weights)
     labels = list(dict.fromkeys(read_labels(column)[1]))
+    if source.is_column and not column.declared:
+        labels = with_known_levels(column.name, labels)
     factor.levels = _ordered(factor, labels if column.declared else sorted(labels), options or {})
     return factor
 

@@ -86,7 +86,7 @@ class GroupValues:
 
     def matrix(self) -> Array:
         """Build the (n_rows, n_effects) matrix that multiplies a level's effects."""
-        parts = []
+        parts = [np.zeros((len(self.codes), 0))]
         for values in self.slopes:
             parts += [np.ones((values.n_rows, int(values.layout.intercept))), values.matrix(True)]
         return np.hstack(parts)

@@ -57,7 +57,9 @@ class BayesianLinearRegression(BayesianRegressor):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         if streaming.is_dask(X):
-            return streaming.fit_dask(self, X, y, sample_weight)
+            from skbayes.estimators.cluster import fit_dask
+
+            return fit_dask(self, X, y, sample_weight)
         return super().fit(X, y, sample_weight)
 
     fit.__doc__ = BayesianRegressor.fit.__doc__

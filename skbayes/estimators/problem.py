@@ -152,7 +152,7 @@ def prior_settings(estimator: Any) -> PriorSettings:
     )
 
 
-def sampling_request(estimator: Any) -> Request:
+def sampling_request(estimator: Any, seed: int | None = None) -> Request:
     """Gather the estimator's arguments about sampling, and draw the seed."""
     arguments = {f.name: getattr(estimator, f.name) for f in fields(Request) if f.name != "seed"}
-    return Request(**arguments, seed=draw_seed(estimator.random_state))
+    return Request(**arguments, seed=draw_seed(estimator.random_state if seed is None else seed))

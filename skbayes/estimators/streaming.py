@@ -1,7 +1,6 @@
 """Fit the Gaussian linear model from rows that never sit in memory together."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from skbayes import priors
 from skbayes.design.design import Design
 from skbayes.design.table import Table, read_table
-from skbayes.design.target import check_no_leak
 from skbayes.estimators.problem import (
     Observations,
     describe_problem,
     prior_from_moments,
-    read_formulas,
     sampling_request,
 )
 from skbayes.model.families import FAMILIES
@@ -95,7 +92,3 @@ def finish(estimator: Any, design: Design, moments: Moments, text_names: bool) -
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask collection, decided without importing Dask."""
     return hasattr(type(X), "__dask_graph__")
-
-
-def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
-    raise NotImplementedError

@@ -105,6 +105,8 @@ class GroupPrior:
         The sets of effects that are correlated, each with the prior `cor`.
     to_user : ndarray of shape (n_effects, n_effects)
         Maps effects with centred slopes, on which the priors are, to the user's units.
+    second_moments : ndarray of shape (n_effects, n_effects)
+        The mean products, over the training rows, of the columns that the effects multiply.
     """
 
     name: str
@@ -117,6 +119,7 @@ class GroupPrior:
     blocks: list[list[int]]
     cor: priors.LKJ
     to_user: Array
+    second_moments: Array
 
     @functools.cached_property
     def pairs(self) -> list[tuple[int, int, float]]:

@@ -101,6 +101,15 @@ class Family:
             return self.kernel(0.0, p.trials, (p.eta - y) / p.sigma, p.aux) - np.log(p.sigma)
         return self.kernel(y, p.trials, p.eta, p.aux)
 
+    def derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
+        """The slope of `log_kernel` in eta, and the `information` about eta."""
+        if not self.has_sigma:
+            arguments = (y, p.trials, p.eta, p.aux)
+            return self.gradient(*arguments)[0], self.information(*arguments)
+        arguments = (0.0, p.trials, (p.eta - y) / p.sigma, p.aux)
+        information = self.information(*arguments) / p.sigma**2 * np.ones_like(p.eta)
+        return self.gradient(*arguments)[0] / p.sigma, information
+
     def log_density(self, y: Numeric, p: Parameters) -> Numeric:
         """The log density, or log probability, of `y`."""
         rest = self.normalizer(y, p.aux)[0] + self.constant(y, p.trials)

@@ -58,11 +58,10 @@ def scale_groups(
             for k, prior in enumerate(given)
         ]
         cor = settings.prior_group_cor or priors.LKJ(2)
-        n_levels, effects = len(grouping.levels), grouping.effects
+        root = moments.uncentred_root()[:, :-1]
+        shape = (grouping.name, position, 0, len(grouping.levels), grouping.effects)
         groups.append(
-            GroupPrior(
-                grouping.name, position, 0, n_levels, effects, shown, scaled, blocks, cor, to_user
-            )
+            GroupPrior(*shape, shown, scaled, blocks, cor, to_user, root.T @ root / moments.total)
         )
     return groups
 

@@ -26,7 +26,7 @@ class Chunk:
     (n_rows, n_draws), with a leading axis of classes under softmax.
     """
 
-    def __init__(self, posterior: Posterior, rows: Rows, group_effects: bool = True) -> None:
+    def __init__(self, posterior: Posterior, rows: Rows) -> None:
         self.posterior, self.rows = posterior, rows
         self.prior, self.draws, self.family = (
             posterior.prior,
@@ -36,7 +36,9 @@ class Chunk:
         self.X = rows.mean.matrix()
         self.sigma_X = None if rows.sigma is None else rows.sigma.matrix()
         self.unseen_cells = rows.mean.unseen_cells()
-        self.groups = list(enumerate(self.prior.groups)) if group_effects else []
+        self.groups = [
+            (k, g) for k, g in enumerate(self.prior.groups) if rows.groups[g.grouping].slopes
+        ]
         self.slopes = [values.matrix() for values in rows.groups]
         self.is_new = np.zeros(len(rows), dtype=bool)
         for _, group in self.groups:

@@ -1,6 +1,6 @@
 """The posterior predictive distribution of some rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -52,13 +52,20 @@ class Predictive:
         self,
         posterior: Posterior,
         table: Table,
-        group_effects: bool = True,
+        group_effects: Any = True,
         n_jobs: int | None = None,
     ) -> None:
         design = posterior.design
         self.posterior, self.table, self.n_jobs = posterior, table, n_jobs
-        self.group_effects = group_effects
-        self.rows = design.encode(table, group_effects)
+        if isinstance(group_effects, str | list | tuple):
+            wanted = [group_effects] if isinstance(group_effects, str) else group_effects
+            groups = [
+                posterior.prior.groups[posterior.groups_named(name)[0]].name for name in wanted
+            ]
+            self.rows = design.encode(table, groups)
+        else:
+            check_choice("group_effects", group_effects, (True, False))
+            self.rows = design.encode(table, None if group_effects else ())
         self.family, self.classes = posterior.prior.family, posterior.classes
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.inputs: Any = table  # X as the user gave it, before any pipeline step.
@@ -88,7 +95,7 @@ class Predictive:
         size = (
             2**22 / (self.rows.mean.layout.starts[-1] + 8) if self.family.has_sigma else _CHUNK_ROWS
         )
-        return self.map_chunks(lambda chunk, _: self._moments(chunk, False), size)[:, 0]
+        return self.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, False), size)[:, 0]
 
     def std(self) -> Array:
         """Return the predictive standard deviation.
@@ -107,7 +114,7 @@ class Predictive:
         mean, std : ndarray of shape (n_rows,)
         """
         self.require_order("standard deviation")
-        mean, sd = self.map_chunks(lambda chunk, _: self._moments(chunk, True)).T
+        mean, sd = self.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, True)).T
         return mean, sd
 
     def probabilities(self) -> Array:
@@ -143,7 +150,7 @@ class Predictive:
         for level in levels:
             check_between("A quantile", level, 0, 1)
         if kind == "mean":
-            found = self.reduce_draws(lambda p, _: _row_quantiles(self._expected(p), levels))
+            found = self.reduce_draws(lambda p, _: _row_quantiles(self.expected(p), levels))
         else:
             self.require_order("quantile")
             found = self._quantiles(levels)
@@ -274,7 +281,7 @@ class Predictive:
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
         shape = (self.posterior.prior.n_means,) * self.is_multiclass
-        return self._all_draws(lambda p, _: self._expected(p), n_draws, inner_shape=shape)
+        return self._all_draws(lambda p, _: self.expected(p), n_draws, inner_shape=shape)
 
     def aggregate(
         self,
@@ -314,16 +321,13 @@ class Predictive:
 
         def values(p: Parameters, rows: Array) -> Array:
             if kind == "mean":
-                return self._expected(p)
+                return self.expected(p)
             drawn = sampler(p, rows)
             return drawn if classes is None else drawn[:, None] == np.arange(len(classes))[:, None]
 
-        for span in blocks(len(self), _CHUNK_ROWS):
-            chunk = self.chunk(span)
-            for rows in chunk.blocks():
-                with np.errstate(over="ignore"):
-                    found = values(chunk.parameters(rows, draw_new=True), span.start + rows)
-                aggregation.add(span.start + rows, found)
+        with np.errstate(over="ignore"):
+            for rows, p in self.blocks():
+                aggregation.add(rows, values(p, rows))
         return aggregation.frame()
 
     def outcomes(self, y: Any = None, check: bool = True) -> Array:
@@ -360,7 +364,14 @@ class Predictive:
 
     def chunk(self, rows: Any) -> Chunk:
         """Build the matrices of some rows."""
-        return Chunk(self.posterior, self.rows.take(rows), self.group_effects)
+        return Chunk(self.posterior, self.rows.take(rows))
+
+    def blocks(self) -> Iterator[tuple[Array, Parameters]]:
+        """Yield each block's rows and parameters in turn. New groups have drawn effects."""
+        for span in blocks(len(self), _CHUNK_ROWS):
+            chunk = self.chunk(span)
+            for rows in chunk.blocks():
+                yield span.start + rows, chunk.parameters(rows, draw_new=True)
 
     def map_chunks(
         self, function: Callable[[Chunk, slice], Array], size: float = _CHUNK_ROWS
@@ -408,16 +419,13 @@ class Predictive:
         self.reduce_draws(store)
         return np.moveaxis(results, -1, 0)
 
-    def _moments(self, chunk: Chunk, with_sd: bool) -> Array:
-        return moments.mean_and_sd(chunk, with_sd)
-
     def _quantiles(self, levels: list[float]) -> Array:
         def task(mixture: Mixture, rows: Array) -> Array:
             return np.column_stack([mixture.quantile(level) for level in levels])
 
         return self.map_chunks(lambda chunk, _: solve(chunk, task, len(levels)))
 
-    def _expected(self, p: Parameters) -> Array:
+    def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""
         return np.moveaxis(self.family.mean(p), -2, 0)
 

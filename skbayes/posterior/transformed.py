@@ -155,9 +155,9 @@ class TransformedPredictive(Predictive):
             )
         return np.where(lost, y[..., len(_NODES) // 2, None], y)
 
-    def _expected(self, p: Parameters) -> Array:
+    def expected(self, p: Parameters) -> Array:
         if self.slope is not None:
-            return self.transform.inverse(super()._expected(p))
+            return self.transform.inverse(super().expected(p))
         return self._at_nodes(p.eta, p.sigma, "mean") @ _WEIGHTS
 
     def mean(self) -> Array:

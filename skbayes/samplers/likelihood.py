@@ -100,17 +100,12 @@ class Likelihood:
             shares = list(enumerate(family.mean(p)))
             gradient = [(y == k) - share for k, share in shares]
             information = {(j, k): a * ((j == k) - b) for j, a in shares for k, b in shares}
-        elif family.has_sigma:
-            z = (p.eta - y) / p.sigma
-            slope = family.gradient(0.0, p.trials, z, p.aux)[0]
-            bend = family.information(0.0, p.trials, z, p.aux) * np.ones_like(z)
-            gradient, information = [slope / p.sigma], {(0, 0): bend / p.sigma**2}
-            if self.prior.models_sigma:
-                gradient.append(-slope * z - 1)
-                information[1, 1] = 2 * bend
         else:
-            gradient = [family.gradient(y, p.trials, p.eta, p.aux)[0]]
-            information = {(0, 0): family.information(y, p.trials, p.eta, p.aux)}
+            slope, bend = family.derivatives(y, p)
+            gradient, information = [slope], {(0, 0): bend}
+            if self.prior.models_sigma:
+                gradient.append(slope * (y - p.eta) - 1)
+                information[1, 1] = 2 * bend * p.sigma**2
 
         def average(values: Array) -> Array:
             return values.sum(axis=0) * self.data.weights / len(values)

@@ -57,7 +57,9 @@ class Assembly:
                 [data.y, data.trials, data.weights, np.zeros(len(data.y)), *data.offsets], float
             ).take(self.row_order, axis=1),
             np.vstack([np.zeros((0, n_rows)), *self.columns]).take(self.row_order, axis=1),
-            np.array([data.codes[k][self.row_order] for k in self.sequence], np.uint32).reshape(-1, len(data.y)),
+            np.array([data.codes[k][self.row_order] for k in self.sequence], np.uint32).reshape(
+                -1, len(data.y)
+            ),
             np.column_stack(Likelihood(model).tally).astype(float).ravel(),
             outputs,
         )
@@ -85,7 +87,9 @@ class Assembly:
             start = self.size + span.start
             if basis.transform is not None:
                 records.append((start, 0, 0, _count_rows(self.sparse_rows)))
-                self.sparse_rows.append(_pool(basis.columns[self.row_order], start + np.arange(basis.width)))
+                self.sparse_rows.append(
+                    _pool(basis.columns[self.row_order], start + np.arange(basis.width))
+                )
             elif k and basis is bases[0]:
                 records.append((start, *records[0][1:]))
             else:

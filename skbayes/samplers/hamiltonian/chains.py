@@ -102,7 +102,9 @@ class Chains:
                 ),
                 *(int(k * n_kept), self.assembly.order, values, statistics, heads, self.stop),
             )
-            futures.append(self.pool.submit(run_chain, self.density, self.program, self.metric, chain, run))
+            futures.append(
+                self.pool.submit(run_chain, self.density, self.program, self.metric, chain, run)
+            )
         watch(futures, bar, lambda: sum(chain.tuning[1] for chain in self.chains))
         if target_accept:
             step = np.exp(np.mean([np.log(chain.tuning[0]) for chain in self.chains]))

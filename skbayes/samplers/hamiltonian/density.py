@@ -73,15 +73,15 @@ def log_density(
         total += forward(terms[k], *shared, values, shift, precision, scratch)
 
     excess = exp(position[priors.aux]) if priors.aux >= 0 else 1.0
-    value, aux_slope = log_likelihood(family, rows, pool, terms, values, priors.aux_shift + excess, scratch)
+    value, aux_slope = log_likelihood(
+        family, rows, pool, terms, values, priors.aux_shift + excess, scratch
+    )
     total += value
     if priors.aux >= 0:
         adjoint[priors.aux] += aux_slope * excess
 
     for k in range(len(terms) - 1, -1, -1):
-        value, slope = backward(
-            terms[k], *shared, gradient, theta_slope, precision, scratch
-        )
+        value, slope = backward(terms[k], *shared, gradient, theta_slope, precision, scratch)
         total += value
         if follows_sigma:
             adjoint[0] -= 2.0 * slope

@@ -8,8 +8,8 @@ import functools
 import hashlib
 import math
 import threading
-from pathlib import Path
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -46,7 +46,9 @@ def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = Fals
             function.__qualname__ = f"{function.__name__}_{_DIGEST}"
             signature = returns(*map(numba.typeof, examples))
             wrappers = {"nogil": True, "no_cfunc_wrapper": True} if entry else {}
-            make = functools.partial(numba.njit if entry else numba.cfunc, signature, **_FAST, **wrappers)
+            make = functools.partial(
+                numba.njit if entry else numba.cfunc, signature, **_FAST, **wrappers
+            )
             try:
                 function.unit = make(cache=True)(function)
             except RuntimeError:  # With no writable folder, each process compiles anew.

@@ -149,7 +149,9 @@ def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run:
     for draw in range(run.first_draw, run.first_draw + run.n_kept):
         diverged = False
         for _ in range(run.thin):
-            rate, n_steps, depth, energy, diverging = _transition(density, program, metric, chain, run)
+            rate, n_steps, depth, energy, diverging = _transition(
+                density, program, metric, chain, run
+            )
             diverged |= diverging
             chain.tuning[1] += 1.0
             for i in range(size):

@@ -24,11 +24,15 @@ def link(family: Family, arrays: tuple[Any, ...], scratch: Scratch) -> tuple[Any
     program = Program(
         *arrays,
         loop,
-        compile_unit(rows.log_likelihood, _PAIR, loop, data, pool, coordinates.terms, _VECTOR, 0.0, scratch),
+        compile_unit(
+            rows.log_likelihood, _PAIR, loop, data, pool, coordinates.terms, _VECTOR, 0.0, scratch
+        ),
         compile_unit(effects.forward, types.float64, *term),
         compile_unit(effects.backward, _PAIR, *term),
     )
-    return compile_unit(density.log_density, types.float64, program, *[_VECTOR] * 3, scratch), program
+    return compile_unit(
+        density.log_density, types.float64, program, *[_VECTOR] * 3, scratch
+    ), program
 
 
 def run_chain(*arguments: Any) -> None:

@@ -1,0 +1,184 @@
+"""The models that are timed against other libraries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import read, simulate
+from skbayes import (
+    BayesianGLM,
+    BayesianLinearRegression,
+    BayesianLogisticRegression,
+    HierarchicalRegression,
+    priors,
+)
+
+
+@dataclass
+class Job:
+    """A model in lme4 notation. Its goal is a multiple of the faster of Bambi and rstanarm."""
+
+    name: str
+    load: Callable[[], pd.DataFrame]
+    formula: str
+    family: str = "gaussian"
+    goal: float = 20
+    peers: tuple[str, ...] = ("Bambi", "rstanarm")
+    options: dict[str, Any] = field(default_factory=dict)
+    centred: bool = False  # Whether the peers do better with centred group effects.
+
+    def data(self) -> pd.DataFrame:
+        """The table, with only the columns in use and booleans as numbers."""
+        table = self.load()
+        used = f"{self.formula} {self.options}"
+        table = table[[name for name in table if name in used or "." in self.formula]]
+        return table.astype(dict.fromkeys(table.select_dtypes(bool), int))
+
+    def estimator(self) -> Any:
+        """The skbayes model, at default settings."""
+        if self.family in ("bernoulli", "categorical"):
+            return BayesianLogisticRegression(self.formula, **self.options)
+        front = (
+            BayesianLinearRegression if self.family in ("gaussian", "student_t") else BayesianGLM
+        )
+        front = HierarchicalRegression if "|" in self.formula else front
+        return front(self.formula, family=self.family, **self.options)
+
+
+def _table(name: str, **columns: Any) -> Callable[[], pd.DataFrame]:
+    return lambda: read(name).assign(**columns)
+
+
+_ALL = ("Bambi", "rstanarm", "PyMC by hand")
+_BAMBI = ("Bambi",)
+_HEAD = "Anger + Gender + btype + situ"
+
+JOBS = [
+    Job("bikes", _table("bikes"), "rides ~ temp_feel", goal=100, peers=_ALL),
+    Job("diamonds", _table("diamonds"), "Y ~ .", goal=500, peers=("rstanarm",)),
+    Job(
+        "linear 100,000 x 50", lambda: simulate(100_000, 50), "y ~ .", goal=400, peers=("rstanarm",)
+    ),
+    Job("wells", _table("wells"), "switched ~ .", "bernoulli", 25, _ALL),
+    Job(
+        "logistic 20,000 x 20", lambda: simulate(20_000, 20, True), "y ~ .", "bernoulli", 25, _BAMBI
+    ),
+    Job(
+        "roaches",
+        _table("roaches", log_exposure=lambda t: np.log(t["exposure2"])),
+        "y ~ roach1 + treatment + senior + offset(log_exposure)",
+        "negative_binomial",
+    ),
+    Job("ntp", _table("ntp"), "Weight ~ C(Dose) + (1|Litter)", goal=200, peers=_ALL, centred=True),
+    Job(
+        "radon_mn",
+        _table("radon_mn"),
+        "log_radon ~ floor + log_uranium + (1|county)",
+        goal=150,
+        peers=_ALL,
+    ),
+    Job("sleepstudy", _table("sleepstudy"), "Reaction ~ Days + (Days|Subject)", goal=50),
+    Job(
+        "hospital_mortality",
+        _table("hospital_mortality"),
+        "Deaths ~ 1 + (1|Hospital)",
+        "binomial",
+        200,
+        _ALL,
+        {"trials": "N"},
+        centred=True,
+    ),
+    Job(
+        "climbers_sub",
+        _table("climbers_sub"),
+        "success ~ age + oxygen_used + (1|expedition_id)",
+        "bernoulli",
+        peers=_ALL,
+    ),
+    Job(
+        "VerbAgg",
+        _table("VerbAgg", r2=lambda t: t["r2"] == "Y"),
+        f"r2 ~ {_HEAD} + (1|id) + (1|item)",
+        "bernoulli",
+        50,
+        _BAMBI,
+    ),
+    Job(
+        "copd, horseshoe",
+        _table("copd"),
+        "copd ~ (NIC + TAR + LEN)^2",
+        "bernoulli",
+        peers=("rstanarm", "PyMC by hand"),
+        options={"prior_coef": priors.Horseshoe(par_ratio=0.25, autoscale=False)},
+    ),
+    Job(
+        "InstEval",
+        _table("InstEval"),
+        "y ~ service + (1|s) + (1|d) + (1|dept)",
+        peers=("PyMC by hand",),
+    ),
+    Job(
+        "earnings, Student-t",
+        _table("earnings"),
+        "log_earn ~ height + male",
+        "student_t",
+        peers=_BAMBI,
+    ),
+    Job(
+        "equality_index, Poisson",
+        _table("equality_index"),
+        "laws ~ percent_urban + historical",
+        "poisson",
+    ),
+    Job(
+        "airbnb, gamma",
+        _table("airbnb"),
+        "price ~ rating + room_type + accommodates",
+        "gamma",
+        peers=_BAMBI,
+    ),
+    Job(
+        "weather, 3 classes",
+        _table("weather_australia"),
+        "location ~ mintemp + maxtemp",
+        "categorical",
+        peers=_BAMBI,
+    ),
+    Job(
+        "kidiq, sigma_formula",
+        _table("kidiq"),
+        "kid_score ~ mom_iq + mom_hs",
+        peers=_BAMBI,
+        options={"sigma_formula": "mom_hs"},
+    ),
+    Job(
+        "eight_schools",
+        _table("eight_schools", log_se=lambda t: np.log(t.pop("sigma"))),
+        "y ~ 1 + (1|school)",
+        peers=_BAMBI,
+        options={"sigma_formula": "0 + offset(log_se)"},
+    ),
+    Job(
+        "mesquite, Laplace prior",
+        _table("mesquite"),
+        "log_weight ~ log_diam1 + log_diam2 + log_total_height + log_density",
+        options={"prior_coef": priors.Laplace(0, 1)},
+    ),
+    Job(
+        "ntp, 4 correlated effects",
+        _table("ntp"),
+        "Weight ~ C(Dose) + (C(Dose)|Litter)",
+        peers=_BAMBI,
+    ),
+    Job(
+        "ovarian, horseshoe",
+        _table("ovarian"),
+        "y ~ .",
+        "bernoulli",
+        peers=("PyMC by hand",),
+        options={"prior_coef": priors.Horseshoe(par_ratio=0.01)},
+    ),
+]

@@ -1,0 +1,131 @@
+"""Rank models by their expected log predictive density."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+from sklearn.base import clone
+
+from skbayes.design.table import read_table
+from skbayes.design.target import read_weights
+from skbayes.metrics.estimate import standard_error
+from skbayes.metrics.folds import Folds, group_codes, outcome
+from skbayes.metrics.leave_one_out import loo
+from skbayes.support.types import Array
+from skbayes.wrappers import is_fitted, predictive, weight_arguments
+
+
+def compare(
+    models: Mapping[Any, Any],
+    X: Any,
+    y: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    *,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Compare models of the same outcome by LOO or on held-out folds.
+
+    Parameters
+    ----------
+    models : dict
+        Models by name: anything that `skbayes.predictive` takes. For LOO, those not yet fitted
+        are cloned and fitted; with `cv`, all are cloned.
+    X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,), optional
+        By default, the formulas' left side.
+    cv : int or splitter, optional
+        As for `prediction_summary_cv`. Only held-out rows count, so a backtest works; a row held
+        out several times counts once, with its mean. By default, `loo`.
+    groups : str or array-like of shape (n_rows,), optional
+        Labels, or the name of their column. They cluster the standard errors, and an integer `cv`
+        holds out whole groups.
+    sample_weight : array-like of shape (n_rows,), optional
+        Frequencies, for both fitting and scoring.
+    n_jobs : int, optional
+        The number of folds to run at once.
+    random_state : int or RandomState, default=0
+        Seeds the shuffle of an integer `cv`.
+
+    Returns
+    -------
+    DataFrame of shape (n_models, 5)
+        Best first: `elpd` and its `se`; `elpd_diff` from the best and its paired `se_diff`; and the
+        stacking `weight` (Yao et al. 2018).
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError(
+            "models must be a dict of estimators by name, such as {'small': a, 'large': b}."
+        )
+    first, *others = models.values()
+    shared = outcome(first, X, y)
+    if y is None and not all(np.array_equal(outcome(model, X, None), shared) for model in others):
+        raise ValueError(
+            "The formulas have different left sides, so their scores cannot be compared."
+        )
+    weights = read_weights(sample_weight, read_table(X).n_rows)
+    if cv is None:
+        pointwise = [_by_loo(model, X, shared, weights) for model in models.values()]
+        counts = np.ones(len(shared))
+    else:
+        folds = Folds(first, X, shared, cv, groups, weights, random_state)
+        held_out = np.concatenate([test for _, test in folds.splits])
+        counts = np.bincount(held_out, minlength=len(shared))
+        pointwise = [
+            np.bincount(
+                held_out, np.concatenate(folds.map(model, _log_density, n_jobs)), len(counts)
+            )
+            / counts.clip(1)
+            for model in models.values()
+        ]
+    weights = (counts > 0) * (1.0 if weights is None else weights)
+    values, clusters = np.array(pointwise), group_codes(X, groups)
+    totals = values @ weights
+    table = {
+        "elpd": totals,
+        "se": [standard_error(row, weights, clusters) for row in values],
+        "elpd_diff": totals - totals.max(),
+        "se_diff": [
+            standard_error(row - values[totals.argmax()], weights, clusters) for row in values
+        ],
+        "weight": _stacking_weights(values, weights),
+    }
+    index = pd.Index(list(models), name="model", tupleize_cols=False)
+    return pd.DataFrame(table, index).sort_values("elpd", ascending=False, kind="stable")
+
+
+def _by_loo(model: Any, X: Any, y: Any, weights: Array | None) -> Array:
+    if not is_fitted(model):
+        model = clone(model).fit(
+            X, y, **({} if weights is None else weight_arguments(model, weights))
+        )
+    return loo(model, X, y, weights).pointwise
+
+
+def _log_density(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
+    return predictive(model, X).log_density(y)
+
+
+def _stacking_weights(log_densities: Array, weights: Array) -> Array:
+    """Maximise the log score of the mixture of models.
+
+    Less the sum of the mixing weights, that score peaks where they sum to 1, so bounds are the only
+    constraint.
+    """
+    densities, shares = np.exp(log_densities - log_densities.max(axis=0)), weights / weights.sum()
+
+    def loss(mixing: Array) -> tuple[float, Array]:
+        mixed = mixing @ densities
+        return mixing.sum() - shares @ np.log(mixed), 1 - densities @ (shares / mixed)
+
+    start = np.full(len(densities), 1 / len(densities))
+    options = {"ftol": 1e-15, "gtol": 1e-10}
+    found = optimize.minimize(
+        loss, start, jac=True, bounds=[(1e-12, None)] * len(start), options=options
+    )
+    mixing = found.x.round(10)
+    return mixing / mixing.sum()

@@ -1,0 +1,119 @@
+"""Shares of variance: Bayesian R squared and the intraclass correlation."""
+
+from typing import Any
+
+import numpy as np
+
+from skbayes.design.target import read_weights
+from skbayes.model.family import Parameters
+from skbayes.posterior.posterior import Posterior
+from skbayes.posterior.predictive import Predictive
+from skbayes.support.types import Array
+from skbayes.wrappers import unwrap
+
+
+class _RunningVariance:
+    """The weighted variance over rows for each draw, fed in blocks."""
+
+    def __init__(self) -> None:
+        self.origin: Any = None
+        self.sums: Any = 0.0
+        self.total = 0.0
+
+    def add(self, values: Array, weights: Array) -> None:
+        self.origin = values[0].copy() if self.origin is None else self.origin
+        shifted = values - self.origin
+        self.sums += np.array([weights @ shifted, weights @ shifted**2])
+        self.total += weights.sum()
+
+    def result(self) -> Array:
+        return (self.sums[1] - self.sums[0] ** 2 / self.total) / max(self.total - 1, self.total / 2)
+
+
+def bayes_r2(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    """Return draws of var(fit) / (var(fit) + var(y - fit)) (Gelman et al. 2019).
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Anything that `skbayes.predictive` takes. Group effects count as fit.
+    X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,), optional
+        By default, the formula's left side.
+    sample_weight : array-like of shape (n_rows,), optional
+        Frequencies.
+
+    Returns
+    -------
+    ndarray of shape (n_draws,)
+    """
+    predictive = unwrap(model).predictive(X)
+    predictive.require_order("R squared")
+    outcomes, weights = (
+        predictive.outcomes(y, check=False),
+        read_weights(sample_weight, len(predictive)),
+    )
+    weights = np.ones(len(outcomes)) if weights is None else weights
+    fit, residual = _RunningVariance(), _RunningVariance()
+    for rows, p in predictive.blocks():
+        expected = predictive.expected(p)
+        fit.add(expected, weights[rows])
+        residual.add(outcomes[rows, None] - expected, weights[rows])
+    return fit.result() / (fit.result() + residual.result())
+
+
+def icc(model: Any, X: Any = None) -> Array:
+    """Return draws of the share of variance that lies between groups (Nakagawa et al. 2017).
+
+    All variances are on the scale of the linear predictor. The groups' variance is averaged over
+    rows, so varying slopes count. The noise has the variance pi^2 / 3 under the logit link, and
+    log(1 + variance / mean^2), at the mean of y, under the log link.
+
+    Parameters
+    ----------
+    model : fitted estimator with group terms
+        Anything that `skbayes.predictive` takes.
+    X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features), optional
+        Without it, the adjusted ICC: groups / (groups + noise). With it, the conditional ICC,
+        whose denominator also holds the variance of the population-level terms over these rows.
+
+    Returns
+    -------
+    ndarray of shape (n_draws,)
+    """
+    unwrapped = unwrap(model)
+    posterior = unwrapped.estimator._posterior
+    prior, draws = posterior.prior, posterior.draws
+    if not prior.groups or prior.n_means > 1:
+        raise ValueError("icc needs a model with group terms and, for a classifier, two classes.")
+    if X is None and prior.models_sigma:
+        raise ValueError("With sigma_formula the noise differs by row, so icc needs X.")
+    moments, fixed, noise = [group.second_moments for group in prior.groups], 0.0, 0.0
+    if X is None:
+        noise = _noise_variance(posterior, draws.sigma)
+    else:
+        table = unwrapped.table(X)
+        slopes = [values.matrix() for values in posterior.design.encode(table).groups]
+        moments, running = [z.T @ z / len(z) for z in slopes], _RunningVariance()
+        for rows, p in Predictive(posterior, table, group_effects=False).blocks():
+            running.add(p.eta, np.ones(len(rows)))
+            noise += (_noise_variance(posterior, p.sigma) + np.zeros_like(p.eta)).sum(
+                axis=0
+            ) / table.n_rows
+        fixed = running.result()
+    between = sum(np.einsum("ij,iks,jks->s", m, f, f) for m, f in zip(moments, draws.factors))
+    return np.asarray(between / (between + noise + fixed))
+
+
+def _noise_variance(posterior: Posterior, sigma: Any) -> Any:
+    family, mean = posterior.prior.family, posterior.y_mean
+    if family.link == "logit":
+        return np.pi**2 / 3
+    p = Parameters(0.0, sigma, posterior.draws.aux)
+    with np.errstate(divide="ignore"):
+        variance = np.asarray(family.variance(mean, mean**2, p))
+        return (
+            np.where(variance > 0, variance, np.inf)
+            if family.has_sigma
+            else np.log1p(variance / mean**2)
+        )

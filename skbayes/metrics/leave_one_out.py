@@ -1,0 +1,153 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling, and WAIC."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from skbayes.metrics.estimate import ElpdEstimate, LooEstimate, standard_error
+from skbayes.metrics.integration import integrated_log_likelihood
+from skbayes.metrics.training_rows import TrainingRows
+from skbayes.model.family import Parameters
+from skbayes.support.messages import check_count, listing
+from skbayes.support.progress import progress
+from skbayes.support.types import Array
+
+_LEAST_DRAWS = 100
+
+
+def loo(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    refit: bool = True,
+    max_refits: int = 50,
+) -> LooEstimate:
+    """Estimate how well the model predicts each of its training rows from all the others.
+
+    This is ArviZ's PSIS (Vehtari, Gelman and Gabry 2017). Where a row's Pareto k is too high for
+    that to be trusted, its group's effect is integrated out; if that does not help, the model is
+    refitted without the row. A warning names any rows that are left.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Anything that `skbayes.predictive` takes, unless a wrapper has itself learnt from y.
+    X, y, sample_weight
+        The same as in `fit`. A weighted row loses one copy.
+    refit : bool, default=True
+        False gives plain PSIS.
+    max_refits : int, default=50
+        The budget of refits, spent on the worst rows first.
+
+    Returns
+    -------
+    LooEstimate
+        With `elpd`, `se`, `p`, `pointwise`, `pareto_k`, `n_refits` and `n_integrated`.
+    """
+    check_count("max_refits", max_refits, least=0)
+    rows = TrainingRows(model, X, y, sample_weight)
+    predictive, weights = rows.predictive, rows.weights
+    if predictive.n_draws < _LEAST_DRAWS:
+        raise ValueError(
+            f"loo needs at least {_LEAST_DRAWS} posterior draws, not {predictive.n_draws}."
+        )
+    log_likelihood, removed = predictive.log_likelihood_function(rows.y), np.minimum(weights, 1.0)
+    verbose = rows.unwrapped.estimator.verbose
+
+    def on_block(p: Parameters, some: Array) -> Array:
+        values = log_likelihood(p, some)
+        bar.update(len(some))
+        return np.column_stack(
+            [*_psis(values, values * removed[some, None]), _log_mean_exp(values)]
+        )
+
+    predictive.n_jobs = 1  # PSIS runs in Python, row by row, so threads would only contend.
+    with progress("Leaving rows out", len(weights), verbose) as bar:
+        pointwise, pareto_k, fitted = predictive.reduce_draws(on_block).T
+    limit = min(0.7, 1 - 1 / np.log10(predictive.n_draws))
+    doubtful = [row for row in np.argsort(-pareto_k) if pareto_k[row] > limit]
+    n_refits = n_integrated = 0
+    if refit and doubtful:
+        outcomes, log_jacobian = predictive.on_model_scale(predictive.outcomes(rows.y))
+        log_jacobian = log_jacobian + np.zeros(len(outcomes))
+        with progress("Mending doubtful rows", len(doubtful), verbose) as bar:
+            for row in doubtful:
+                if (
+                    found := integrated_log_likelihood(predictive, outcomes, weights, row)
+                ) is not None:
+                    value, k = (part[0] for part in _psis(found[0][None], found[1][None]))
+                    if k < pareto_k[row]:
+                        pointwise[row], pareto_k[row] = value + log_jacobian[row], k
+                        n_integrated += int(k <= limit)
+                if pareto_k[row] > limit and n_refits < max_refits and len(weights) > 1:
+                    pointwise[row], pareto_k[row] = rows.refit_without(row), 0.0
+                    n_refits += 1
+                bar.update()
+    if (left := rows.kept[pareto_k > limit]).size:
+        remedy = "Raise max_refits" if refit else "Leave refit=True"
+        warnings.warn(
+            f"The Pareto k of {len(left)} row(s) is above {limit:.2f}, so elpd is probably too high: "
+            f"rows {listing(left.tolist())}. {remedy}, or use compare(cv=10).",
+            stacklevel=2,
+        )
+    summary = _totals(pointwise, fitted - pointwise, weights)
+    return LooEstimate(
+        *summary, rows.spread(pointwise), rows.spread(pareto_k), n_refits, n_integrated
+    )
+
+
+def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEstimate:
+    """Estimate elpd by the widely applicable information criterion (Watanabe 2010).
+
+    Prefer `loo`, which can tell when it fails and mend that. On the deviance scale, WAIC is -2
+    times this `elpd`.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        As for `loo`.
+    X, y, sample_weight
+        The same as in `fit`.
+
+    Returns
+    -------
+    ElpdEstimate
+        With `elpd`, `se`, `p` and `pointwise`.
+    """
+    rows = TrainingRows(model, X, y, sample_weight)
+    log_likelihood = rows.predictive.log_likelihood_function(rows.y)
+
+    def on_block(p: Parameters, some: Array) -> Array:
+        values = log_likelihood(p, some)
+        return np.column_stack([_log_mean_exp(values), values.var(axis=1, ddof=1)])
+
+    fitted, variance = rows.predictive.reduce_draws(on_block).T
+    penalty = variance * np.minimum(rows.weights, 1.0)
+    return ElpdEstimate(
+        *_totals(fitted - penalty, penalty, rows.weights), rows.spread(fitted - penalty)
+    )
+
+
+def _totals(pointwise: Array, penalty: Array, weights: Array) -> tuple[float, float, float]:
+    return float(weights @ pointwise), standard_error(pointwise, weights), float(weights @ penalty)
+
+
+def _log_mean_exp(values: Array) -> Array:
+    largest = values.max(axis=1)
+    return largest + np.log(np.exp(values - largest[:, None]).mean(axis=1))
+
+
+def _psis(log_likelihood: Array, log_removed: Array) -> tuple[Array, Array]:
+    """Return each row's log predictive density with `log_removed` divided out, and its Pareto k."""
+    from arviz_stats.base import array_stats
+
+    log_weights, pareto_k = -log_removed, np.zeros(len(log_removed))
+    # Ratios this close to constant need no smoothing, and ArviZ cannot fit a tail to them.
+    if (varied := np.ptp(log_removed, axis=1) > 1e-6).any():
+        with warnings.catch_warnings(action="ignore"):
+            log_weights[varied], pareto_k[varied] = array_stats.psislw(log_removed[varied])
+    value = _log_mean_exp(log_weights + log_likelihood) - _log_mean_exp(log_weights)
+    return value, np.where(np.isnan(pareto_k), np.inf, pareto_k)

@@ -1,0 +1,100 @@
+"""A fitted model beside its own training rows, as LOO and WAIC need them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skbayes.design.target import read_numbers, read_target, read_weights
+from skbayes.estimators.problem import Observations, prior_settings, sampling_request
+from skbayes.model.build import build_prior
+from skbayes.posterior.fingerprint import fingerprint, same_rows
+from skbayes.samplers import dispatch
+from skbayes.support.types import Array
+from skbayes.wrappers import unwrap
+
+
+class TrainingRows:
+    """Checks that the model was fitted to exactly these rows, and chose nothing by looking at y.
+
+    Attributes
+    ----------
+    kept : ndarray
+        The positions in X of the rows with a positive weight. All else refers to those rows.
+    y, weights : ndarray
+        The outcomes as the user gave them, and their weights.
+    predictive : Predictive
+    """
+
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        self.unwrapped = unwrapped = unwrap(model)
+        self.posterior = posterior = unwrapped.estimator._posterior
+        if posterior.prior_only:
+            raise ValueError("A model with prior_only=True has no posterior to leave a row out of.")
+        self._refuse(unwrapped.supervised())
+        table = unwrapped.table(X)
+        self.n_rows, weights = table.n_rows, read_weights(sample_weight, table.n_rows)
+        self.kept = np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
+        given = read_target(y, table, posterior.design.response, "LOO")
+        self.seen = seen = Observations.read(table, given, weights, None, "LOO")
+        self.y, self.weights = (
+            seen.y,
+            np.ones(self.n_rows) if seen.weights is None else seen.weights,
+        )
+        self.predictive = unwrapped.predictive_of(seen.table)
+        if unwrapped.target_transformers:
+            if getattr(self.predictive, "slope", None) is None:
+                self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
+            seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))[0]
+        training = seen.training(posterior.design, posterior.prior.family, posterior.classes)
+        if not same_rows(posterior.fingerprint, fingerprint(training, posterior.prior.family)):
+            raise ValueError(
+                "These are not the rows that the model was fitted to. LOO and WAIC need the same X, "
+                "y and sample_weight as fit. To score other rows use prediction_summary, or refit on "
+                "folds with compare(cv=...)."
+            )
+
+    @staticmethod
+    def _refuse(learners: list[Any]) -> None:
+        if learners:
+            raise ValueError(
+                f"{type(learners[0]).__name__} has itself learnt from y, including each row that "
+                "would be left out, so LOO and WAIC would flatter the model. Use compare(cv=...), "
+                "which repeats that step in every fold."
+            )
+
+    def spread(self, values: Array) -> Array:
+        """Put a value for each kept row back among all the rows, with 0 for the others."""
+        full = np.zeros(self.n_rows)
+        full[self.kept] = values
+        return full
+
+    def refit_without(self, row: int) -> float:
+        """Fit again with one copy of a row left out, and return that row's log density."""
+        posterior, estimator, seen = self.posterior, self.unwrapped.estimator, self.seen
+        weights = self.weights.copy()
+        weights[row] = max(weights[row] - 1, 0.0)
+        rest = Observations.read(seen.table, seen.y, weights, None, "LOO")
+        rest.weights = None if seen.weights is None else rest.weights
+        # A level that loses its only row becomes a new group, whose effect is integrated over.
+        groups = [
+            replace(group, levels=[group.levels[k] for k in np.unique(values.codes[weights > 0])])
+            for group, values in zip(posterior.design.groups, self.predictive.rows.groups)
+        ]
+        design, family = replace(posterior.design, groups=groups), posterior.prior.family
+        training = rest.training(design, family, posterior.classes)
+        labels = None if posterior.classes is None else posterior.classes.tolist()
+        prior = build_prior(
+            design, family, prior_settings(estimator), training.moments, training, labels
+        )
+        request = replace(sampling_request(estimator, posterior.seed), verbose=False)
+        refitted = replace(
+            posterior,
+            design=design,
+            prior=prior,
+            draws=dispatch.sample(prior, training, request).draws,
+        )
+        held_out = self.unwrapped.predictive_of(
+            seen.table.take(slice(row, row + 1)), posterior=refitted
+        )
+        return float(held_out.log_density(self.y[row : row + 1])[0])

@@ -1,0 +1,67 @@
+"""The container: an uncompressed zip of one JSON document and NumPy arrays, sealed by a digest."""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skbayes.support.types import Array
+
+FORMAT, VERSION = "skbayes-model", 1
+_DOCUMENT = "model.json"
+_DIGEST_LENGTH = 64
+
+
+def write_archive(path: Path, content: Any, arrays: list[Array]) -> None:
+    """Write beside `path` and then rename, so that a failure leaves any old file whole."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        document = {"format": FORMAT, "version": VERSION, "content": content}
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+        archive.comment = b"0" * _DIGEST_LENGTH
+    body = buffer.getbuffer()[:-_DIGEST_LENGTH]
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(body)
+            file.write(_digest(body))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def read_archive(data: bytes) -> tuple[Any, list[Array]]:
+    """Return the content and the arrays, after checking the version and the digest."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+        if any(m.compress_type for m in members) or sum(m.file_size for m in members) > len(data):
+            raise ValueError("it has been repacked")
+        document = json.loads(archive.read(_DOCUMENT))
+        if document["format"] != FORMAT:
+            raise ValueError("it is another kind of file")
+        if document["version"] != VERSION:
+            raise ValueError(
+                f"it has format version {document['version']!r}, and this skbayes reads version "
+                f"{VERSION}; for a newer file, upgrade skbayes"
+            )
+        if _digest(memoryview(data)[:-_DIGEST_LENGTH]) != data[-_DIGEST_LENGTH:]:
+            raise ValueError("its checksum does not match, so it was altered after it was saved")
+        files = (archive.open(f"{number}.npy") for number in range(len(members) - 1))
+        return document["content"], [
+            np.lib.format.read_array(file, allow_pickle=False) for file in files
+        ]
+
+
+def _digest(body: Any) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
