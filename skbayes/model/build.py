@@ -194,7 +194,6 @@ def _make_names_distinct(prior: ModelPrior) -> None:
     """Put backticks round a coefficient's name where another parameter has it already."""
     taken = {name for name, _ in prior.positives}
     taken.update(name for group in prior.groups for name in group.cor_names)
-    taken.update(Shrinkage.NAMES if prior.shrinkage else ())
     for output in reversed(prior.outputs):
         for j, name in enumerate(output.names):
             while name in taken:

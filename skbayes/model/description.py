@@ -216,16 +216,22 @@ class ModelPrior:
         return np.array(rows).reshape(-1, 6).T
 
     @property
-    def has_normal_coefficients(self) -> bool:
-        """Whether every coefficient's prior is normal or flat."""
-        return all(isinstance(p, priors.Normal | priors.Flat) for p in self.coefficient_priors)
+    def is_conjugate(self) -> bool:
+        """Whether the coefficients and effects are jointly normal given sigma and the group sds."""
+        normal = all(isinstance(p, priors.Normal | priors.Flat) for p in self.coefficient_priors)
+        return self.family_name == "gaussian" and self.sigma is not None and normal
 
     @property
     def positives(self) -> list[tuple[str, PositivePrior]]:
-        """The name and prior of sigma, aux and each group sd, where the model has them."""
+        """The name and prior of sigma, aux, the group sds and the horseshoe's scales, if any."""
         own = [("sigma", self.sigma), (self.family.aux_name or "", self.aux)]
         sds = [pair for group in self.groups for pair in zip(group.sd_names, group.sd)]
-        return [(name, prior) for name, prior in own if prior is not None] + sds
+        joint = (
+            zip(Shrinkage.NAMES, (self.shrinkage.tau, self.shrinkage.slab))
+            if self.shrinkage
+            else ()
+        )
+        return [(name, prior) for name, prior in (*own, *sds, *joint) if prior is not None]
 
     @property
     def needs_pymc(self) -> bool:

@@ -25,6 +25,8 @@ class Hyperparameters:
         Their positions.
     sds, angles : list of slice
         The positions of each `GroupPrior`'s sds and correlations.
+    shrinkage : slice
+        The positions of the horseshoe's global and slab scales.
     """
 
     def __init__(self, prior: ModelPrior) -> None:
@@ -36,6 +38,7 @@ class Hyperparameters:
         self.aux = None if prior.aux is None else int(prior.sigma is not None)
         self.n_noise = (prior.sigma is not None) + (prior.aux is not None)
         self.sds = spans([len(group.sd) for group in prior.groups], self.n_noise)
+        self.shrinkage = slice(len(self.constants) - 2 * bool(prior.shrinkage), len(self.constants))
         self.angles = spans([len(group.pairs) for group in prior.groups], len(self.constants))
 
     def log_prior(self, t: Array) -> Any:
@@ -67,4 +70,5 @@ class Hyperparameters:
 
     def unpack(self, t: Array) -> dict[str, Any]:
         """Return the matching arguments of `Draws`."""
-        return {**self.noise(t), "factors": self.factors(t)}
+        shrinkage = np.exp(t[self.shrinkage]) if self.prior.shrinkage else None
+        return {**self.noise(t), "factors": self.factors(t), "shrinkage": shrinkage}

@@ -1,7 +1,7 @@
 """Elementwise functions that NumPy runs on arrays and numba compiles for scalars.
 
 They have no branches, so that compiled loops over them vectorise. The compiled sampler replaces
-`exp`, `log` and `log1p` with its own, and compiles whatever is marked `portable` as it stands.
+`exp` and `log` with its own, and compiles whatever is marked `portable` as it stands.
 """
 
 from collections.abc import Callable
@@ -33,9 +33,11 @@ def log(x: Numeric) -> Numeric:
     return np.log(x)
 
 
+@portable
 def log1p(x: Numeric) -> Numeric:
-    """log(1 + x), accurate for small x."""
-    return np.log1p(x)
+    """log(1 + x), with the sum's rounding error put back. It is quicker than NumPy's own."""
+    total = 1.0 + x
+    return log(total) + (x - (total - 1.0)) / total
 
 
 @portable
@@ -57,18 +59,22 @@ def stirling_error(x: Numeric) -> tuple[Numeric, Numeric]:
 
     The asymptotic series is taken at x + 8 and carried back by the recurrence.
     """
-    product, reciprocals = 1.0, 0.0
-    for k in range(1, 8):
-        product = product * (1.0 + k / x)
-        reciprocals = reciprocals + k / (x * (x + k))
+    u = 1.0 / x
+    base, square = 1.0 + 8.0 * u, u * u
+    # The product of 1 + k / x for k = 1 to 7, with k and 8 - k paired, and minus its log's slope.
+    a, b, c, d = base + 7.0 * square, base + 12.0 * square, base + 15.0 * square, 1.0 + 4.0 * u
+    product = a * b * c * d
+    decline = square * (
+        (8.0 + 14.0 * u) / a + (8.0 + 24.0 * u) / b + (8.0 + 30.0 * u) / c + 4.0 / d
+    )
     r = 1.0 / (x + 8.0)
     s = r * r
     series = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188))))
     slope = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
-    step = log1p(8.0 / x)
+    step = log1p(8.0 * u)
     return (
         series + (x + 7.5) * step - 8.0 - log(product),
-        slope + step - 8.0 * (x + 7.5) * r / x + reciprocals,
+        slope + step - 8.0 * (x + 7.5) * r * u + decline,
     )
 
 

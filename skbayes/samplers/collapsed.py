@@ -25,13 +25,13 @@ _MAX_HYPERPARAMETERS = 12
 _BLOCK_VALUES = 2**17
 # Beyond this distance from the start, a log scale has no mass and the algebra overflows.
 _REACH = 35.0
+_MODE = 1.5
 
 
 def sample(model: Model, request: Request) -> Result | None:
     """Return converged draws, or None where another sampler suits the model better."""
     prior = model.prior
-    gaussian = prior.family_name == "gaussian" and prior.sigma is not None
-    if not (gaussian and prior.groups and prior.has_normal_coefficients):
+    if not (prior.is_conjugate and prior.groups):
         return None
     hyper = Hyperparameters(prior)
     levels = LevelStatistics(model)
@@ -42,8 +42,22 @@ def sample(model: Model, request: Request) -> Result | None:
     levels.reduce()
     marginal = _Marginal(model, levels, start, request.n_jobs)
     centre, factor = find_mode(marginal.log_density, start, n_steps=40)
-    runs = run_chains(Target(marginal.log_density), centre, factor, request, max_thin)
-    for n_repairs, (t, stats) in enumerate(runs):
+    # A log sd has a long left tail wherever the data allow an sd of zero. So the chain moves x, with
+    # sd = knee * sinh(x), which is the log above the knee and ends at zero below it.
+    sds = slice(1, len(hyper.constants))
+    log_knee = centre[sds, None] - np.log(np.sinh(_MODE))
+    centre[sds], factor[sds] = _MODE, factor[sds] * np.tanh(_MODE)
+
+    def to_logs(x: Array) -> Array:
+        return np.vstack([x[:1], log_knee + np.log(np.sinh(x[sds])), x[sds.stop :]])
+
+    def log_density(x: Array) -> Array:
+        return marginal.log_density(to_logs(x)) - np.log(np.tanh(x[sds])).sum(axis=0)
+
+    for n_repairs, (x, stats) in enumerate(
+        run_chains(Target(log_density), centre, factor, request, max_thin)
+    ):
+        t = to_logs(x)
         theta, effects = marginal.draw(t, request, n_repairs)
         draws = Draws.from_basis(
             prior, request.chains, theta, effects=effects, stats=stats, **hyper.unpack(t)

@@ -41,6 +41,12 @@ def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> 
     return Result(draws, sampler, record)
 
 
+def thinning_needed(result: Result) -> int:
+    """How many times longer a poorly mixed run should be made: from 2 to 4."""
+    ess = np.nan_to_num(min(result.diagnostics["min_ess_bulk"], result.diagnostics["min_ess_tail"]))
+    return int(np.clip(np.ceil(3 * MIN_ESS_SHARE * len(result.draws) / max(ess, 1.0)), 2, 4))
+
+
 def as_requested(result: Result, request: Request) -> Result:
     """Thin a run that was lengthened. Its effective sample sizes cannot pass what is kept."""
     if len(result.draws) > request.total:

@@ -17,7 +17,9 @@ from skbayes.support.parallel import serial_blas
 
 # Modules with a `sample(model, request)` that returns None to hand over to the next. They are
 # imported in turn, so that numba and PyMC load only when a model needs them.
-_MCMC = ("independence", "collapsed", "hamiltonian.sampler", "pymc_nuts")
+_ORDINARY = ("independence", "collapsed", "crossed", "hamiltonian.sampler")
+_HORSESHOE = ("horseshoe.sampler", "hamiltonian.sampler")
+_PYMC = ("pymc_nuts",)
 
 
 def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
@@ -40,10 +42,11 @@ def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
 
 def _run_mcmc(model: Model, request: Request) -> Result:
     check_flat_priors(model)
-    for name in _MCMC[-1:] if request.engine == "pymc" or model.prior.needs_pymc else _MCMC:
+    names = _HORSESHOE if model.prior.shrinkage else _ORDINARY
+    for name in _PYMC if request.engine == "pymc" or model.prior.needs_pymc else names:
         sampler = importlib.import_module(f"skbayes.samplers.{name}")
         # Proposals and trajectories stray to where densities overflow, and are rejected there.
         with serial_blas(), np.errstate(all="ignore"):
             if (result := sampler.sample(model, request)) is not None:
                 return result
-    raise AssertionError("PyMC takes every model.")
+    raise AssertionError("The last sampler of each list takes every model.")

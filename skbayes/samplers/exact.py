@@ -24,8 +24,7 @@ _NEGLIGIBLE = 25.0  # A drop in log density beyond which the grid ends.
 
 def applies(prior: ModelPrior) -> bool:
     """Whether the model is Gaussian with one sigma, no groups and normal or flat coefficients."""
-    simple = prior.family_name == "gaussian" and prior.sigma is not None and not prior.groups
-    return simple and prior.has_normal_coefficients and not prior.needs_pymc
+    return prior.is_conjugate and not prior.groups and not prior.needs_pymc
 
 
 def sample(prior: ModelPrior, moments: Moments, request: Request) -> Result:

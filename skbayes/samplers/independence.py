@@ -22,7 +22,7 @@ def sample(model: Model, request: Request) -> Result | None:
     """Return converged draws, or None where the posterior is too far from normal."""
     prior = model.prior
     width = len(prior.coefficient_names)
-    if prior.groups or prior.shrinkage or width > _MAX_WIDTH:
+    if prior.groups or width > _MAX_WIDTH:
         return None
     request = request.long_enough()
     pilot, hyper, likelihood = run_pilot(model), Hyperparameters(prior), Likelihood(model)

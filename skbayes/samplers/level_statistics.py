@@ -1,5 +1,6 @@
-"""Reduce the rows of a Gaussian model with groups to what the collapsed sampler needs."""
+"""Reduce the rows of a Gaussian model with groups to cross-products."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,11 +11,65 @@ from skbayes.support.slices import blocks, spans
 from skbayes.support.types import Array
 
 
-class LevelStatistics:
-    """Cross-products within and between the levels of the largest grouping.
+class DenseBlock:
+    """The columns of the coefficients, measured from `origin`, and of the effects of the `others`
+    groupings, which are those not `left_out`: `width` columns in all, with y as one more."""
 
-    The *dense block* is the coefficients, measured from `origin`, and then the effects of the
-    `others` groupings: `width` columns in all, with y as one more.
+    def __init__(self, model: Model, left_out: list[int]) -> None:
+        self.model, width = model, model.data.bases[0].width
+        sizes = {
+            k: g.n_levels * len(g.sd) for k, g in enumerate(model.prior.groups) if k not in left_out
+        }
+        self.others = dict(zip(sizes, spans(sizes.values(), width)))
+        self.width = width + sum(sizes.values())
+
+    @functools.cached_property
+    def origin(self) -> Array:
+        """The least-squares coefficients, which keep y's column from cancelling against the rest."""
+        data, basis = self.model.data, self.model.data.bases[0]
+        loc, inverse_scale = self.model.prior.coefficient_constants[:2]
+        residual = data.y - data.offsets[0] - basis.times(loc)
+        # The priors, at a weight too small to matter elsewhere, settle collinear columns.
+        ridge = np.diag(inverse_scale**2 * 1e-6 * (residual.var() or 1.0))
+        root = inverse_root(basis.cross(data.weights, basis) + ridge)
+        return np.asarray(loc + root @ (root.T @ basis.transposed_times(data.weights * residual)))
+
+    def rows(self) -> Iterator[tuple[slice, Array]]:
+        """Yield the matrix in blocks of rows."""
+        data, basis = self.model.data, self.model.data.bases[0]
+        for rows in blocks(len(data.y), 2**21 / (self.width + 1)):
+            block = np.zeros((rows.stop - rows.start, self.width + 1))
+            block[:, : basis.width] = basis.dense(rows)
+            for k, span in self.others.items():
+                size = data.slopes[k].shape[1]
+                places = span.start + size * data.codes[k][rows, None] + np.arange(size)
+                np.put_along_axis(block, places, data.slopes[k][rows], axis=1)
+            block[:, -1] = data.y[rows] - data.offsets[0][rows] - basis.times(self.origin, rows)
+            yield rows, block
+
+    def shared_with(self, k: int) -> Array:
+        """The cross-products with a grouping's columns, of shape (n_levels, n_effects, width + 1)."""
+        data, n_levels = self.model.data, self.model.prior.groups[k].n_levels
+        slopes, codes = data.slopes[k] * data.weights[:, None], data.codes[k]
+        shared = sum(
+            effect_columns(slopes[rows], codes[rows], n_levels).T @ part
+            for rows, part in self.rows()
+        )
+        return np.reshape(shared, (n_levels, slopes.shape[1], -1))
+
+    def prior_products(self) -> Array:
+        """The cross-products of the pseudo-rows that the coefficients' priors amount to."""
+        loc, inverse_scale = self.model.prior.coefficient_constants[:2]
+        rows = np.zeros((len(loc), self.width + 1))
+        rows[:, : len(loc)], rows[:, -1] = (
+            np.diag(inverse_scale),
+            (loc - self.origin) * inverse_scale,
+        )
+        return rows.T @ rows
+
+
+class LevelStatistics(DenseBlock):
+    """Cross-products within and between the levels of the largest grouping.
 
     Attributes
     ----------
@@ -34,13 +89,9 @@ class LevelStatistics:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
         groups, data = model.prior.groups, model.data
-        sizes = {k: group.n_levels * len(group.sd) for k, group in enumerate(groups)}
-        self.main = main = max(sizes, key=sizes.__getitem__)
-        del sizes[main]
-        self.others = dict(zip(sizes, spans(sizes.values(), data.bases[0].width)))
-        self.width = data.bases[0].width + sum(sizes.values())
+        self.main = main = int(np.argmax([group.n_levels * len(group.sd) for group in groups]))
+        super().__init__(model, [main])
         own = products_by_level(
             data.slopes[main], data.weights, data.codes[main], groups[main].n_levels
         )
@@ -50,22 +101,9 @@ class LevelStatistics:
 
     def reduce(self) -> None:
         """Make the passes over the rows."""
-        data, basis = self.model.data, self.model.data.bases[0]
-        loc, inverse_scale = self.model.prior.coefficient_constants[:2]
-        root = inverse_root(basis.cross(data.weights, basis))
-        self.origin = root @ (
-            root.T @ basis.transposed_times(data.weights * (data.y - data.offsets[0]))
-        )
-        # Collinear columns can send least squares anywhere, and any origin will do.
-        if not (np.abs(self.origin - loc) * inverse_scale < 1e3).all():
-            self.origin = loc
+        data, self.shared = self.model.data, self.shared_with(self.main)
         slopes, codes = data.slopes[self.main], data.codes[self.main]
         n_levels, size = len(self.pattern_of), slopes.shape[1]
-        shared = sum(
-            effect_columns(slopes[rows] * data.weights[rows, None], codes[rows], n_levels).T @ block
-            for rows, block in self._dense_rows()
-        )
-        self.shared = np.reshape(shared, (n_levels, size, -1))
 
         scale = np.sqrt(np.einsum("uii->ui", self.patterns))[:, None, :]
         scale[scale == 0] = 1.0
@@ -76,7 +114,7 @@ class LevelStatistics:
         explained = inverses @ self.shared
         fitted = inverses.mT @ explained
         within = np.zeros((self.width + 1, self.width + 1))
-        for rows, block in self._dense_rows():
+        for rows, block in self.rows():
             for effect in range(size):
                 block -= slopes[rows, effect, None] * fitted[codes[rows], effect]
             within += (block.T * data.weights[rows]) @ block
@@ -88,23 +126,6 @@ class LevelStatistics:
         between = between.reshape(-1, size, self.width + 1, size, self.width + 1).transpose(
             1, 3, 0, 2, 4
         )
-        prior = np.zeros((len(loc), self.width + 1))
-        prior[:, : len(loc)], prior[:, -1] = (
-            np.diag(inverse_scale),
-            (loc - self.origin) * inverse_scale,
-        )
         self.products = np.vstack(
-            [between.reshape(-1, within.size), within.ravel(), (prior.T @ prior).ravel()]
+            [between.reshape(-1, within.size), within.ravel(), self.prior_products().ravel()]
         )
-
-    def _dense_rows(self) -> Iterator[tuple[slice, Array]]:
-        data, basis = self.model.data, self.model.data.bases[0]
-        for rows in blocks(len(data.y), 2**21 / (self.width + 1)):
-            block = np.zeros((rows.stop - rows.start, self.width + 1))
-            block[:, : basis.width] = basis.dense(rows)
-            for k, span in self.others.items():
-                size = data.slopes[k].shape[1]
-                places = span.start + size * data.codes[k][rows, None] + np.arange(size)
-                np.put_along_axis(block, places, data.slopes[k][rows], axis=1)
-            block[:, -1] = data.y[rows] - data.offsets[0][rows] - basis.times(self.origin, rows)
-            yield rows, block

@@ -1,6 +1,6 @@
 """A quick approximate fit, which tells the samplers where to look. It is never reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from skbayes.model.description import Model
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.optimize import find_mode
-from skbayes.samplers.propriety import improper
+from skbayes.samplers.propriety import flat_positions, improper
 from skbayes.samplers.quadratic import Point, Quadratic
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
@@ -70,7 +70,13 @@ def starting_point(model: Model) -> Point:
     for sds, slopes in zip(hyper.sds, data.slopes):
         size = np.sqrt(np.mean(slopes**2, axis=0))
         t[sds] = np.log(0.7 * spread / np.where(size > 0, size, 1.0))
-    return Point(theta, [np.zeros((g.n_levels, len(g.sd))) for g in prior.groups], t)
+    point = Point(theta, [np.zeros((g.n_levels, len(g.sd))) for g in prior.groups], t)
+    if (scales := prior.shrinkage) is not None:
+        t[hyper.shrinkage] = scales.tau.typical_log(), scales.slab.typical_log()
+        point.shrunk_sds = scales.units * min(
+            10 * np.exp(t[hyper.shrinkage][0]), np.exp(t[hyper.shrinkage][1]) / 4
+        )
+    return point
 
 
 class _Fitter:
@@ -91,9 +97,11 @@ class _Fitter:
 
     def run(self) -> Pilot:
         prior = self.model.prior
-        has_flat = not prior.coefficient_constants[1].all()
+        has_flat = bool(flat_positions(prior.outputs[0]))
         # Warm-up refines a fit with groups, so that may stop early.
-        n_steps, tolerance = (15, 1.0) if prior.groups and not has_flat else (80, 1e-3)
+        n_steps, tolerance = (
+            (15, 1.0) if (prior.groups or prior.shrinkage) and not has_flat else (80, 1e-3)
+        )
         moved = np.inf if self.hyper.size else 0.0
         for _ in range(n_steps):
             derivatives = self.likelihood.derivatives(self.etas, self.noise)
@@ -111,6 +119,8 @@ class _Fitter:
     def objective(self, point: Point, etas: list[Array], quadratic: Quadratic) -> float:
         value = self.likelihood.kernel(etas, self.noise)[0]
         value += location_log_density(point.theta, self.model.prior.coefficient_constants)[0].sum()
+        if (scales := self.model.prior.shrinkage) is not None:
+            value -= 0.5 * ((point.theta[scales.positions] / point.shrunk_sds) ** 2).sum()
         return value - 0.5 * sum(
             np.vdot(b @ p, b) for b, p in zip(point.effects, quadratic.precisions)
         )
@@ -120,7 +130,9 @@ class _Fitter:
         start, before = self.point, self.objective(self.point, self.etas, quadratic)
         for share in 0.5 ** np.arange(40):
             effects = [b + share * step for b, step in zip(start.effects, quadratic.effect_steps)]
-            point = Point(start.theta + share * quadratic.theta_step, effects, start.t)
+            point = replace(
+                start, theta=start.theta + share * quadratic.theta_step, effects=effects
+            )
             etas = self.linear_predictors(point)
             gain = self.objective(point, etas, quadratic) - before
             if gain >= 0.1 * share * quadratic.decrement - 1e-13 * abs(before):
@@ -161,7 +173,9 @@ class _Fitter:
     def check_separation(self, quadratic: Quadratic) -> None:
         """Under separation each Newton step moves some rows a whole unit and gains nothing."""
         prior, basis = self.model.prior, self.model.data.bases[0]
-        step = quadratic.theta_step * (prior.coefficient_constants[1] == 0)
+        flat = flat_positions(prior.outputs[0])
+        step = np.zeros(len(self.point.theta))
+        step[flat] = quadratic.theta_step[flat]
         if not np.abs(basis.times(step)).max() < 0.5:
             sizes = np.abs(step) * np.sqrt(basis.cross(self.model.data.weights, basis).diagonal())
             names = np.array(prior.coefficient_names)[~(sizes < 0.1 * sizes.max())].tolist()

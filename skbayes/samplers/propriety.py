@@ -52,13 +52,16 @@ def check_flat_priors(model: Model) -> None:
             raise improper("with three or more classes, only differences between them are fitted")
         root = compute_moments(basis.columns, data.y, data.weights).uncentred_root()[:, :-1]
         check_flat_columns(output, root if basis.transform is None else root @ basis.transform)
-    if prior.aux is not None and isinstance(prior.aux.prior, priors.Flat):
-        if prior.family.discrete or prior.family.has_sigma:
-            raise improper(f"the likelihood stays positive as {prior.family.aux_name} grows")
-    n_flat = len(flat_positions(prior.outputs[0]))
-    if prior.sigma is not None and isinstance(prior.sigma.prior, priors.Flat):
-        if data.weights.sum() - n_flat <= prior.sigma.power:
-            raise improper("there are too few rows to bound sigma")
+    unbounded = prior.family.discrete or prior.family.has_sigma
+    if prior.aux is not None and isinstance(prior.aux.prior, priors.Flat) and unbounded:
+        raise improper(f"the likelihood stays positive as {prior.family.aux_name} grows")
+    n_flat, sigma = len(flat_positions(prior.outputs[0])), prior.sigma
+    if (
+        sigma
+        and isinstance(sigma.prior, priors.Flat)
+        and data.weights.sum() - n_flat <= sigma.power
+    ):
+        raise improper("there are too few rows to bound sigma")
     for group in prior.groups:
         for name, sd in zip(group.sd_names, group.sd):
             if isinstance(sd.prior, priors.Flat) and group.n_levels - min(n_flat, 1) <= sd.power:

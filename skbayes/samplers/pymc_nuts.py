@@ -21,7 +21,7 @@ _MAX_REPAIRS = 2
 
 def sample(model: Model, request: Request) -> Result:
     """Return the last run made, converged or not."""
-    if not model.prior.needs_pymc and not model.prior.shrinkage:
+    if not model.prior.needs_pymc:
         run_pilot(model)  # It refuses a posterior that separation makes improper.
     built = build_pymc_model(model, named=False)
     hard = bool(model.prior.groups or model.prior.shrinkage)

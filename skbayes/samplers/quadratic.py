@@ -15,11 +15,15 @@ from skbayes.support.types import Array, Matrix
 
 @dataclass
 class Point:
-    """Basis coefficients, each grouping's (n_levels, n_effects) effects, and hyperparameters."""
+    """Basis coefficients, each grouping's (n_levels, n_effects) effects, and hyperparameters.
+
+    Under a horseshoe, `shrunk_sds` are the sds of the normal priors that stand in for it.
+    """
 
     theta: Array
     effects: list[Array]
     t: Array
+    shrunk_sds: Array | None = None
 
 
 class Quadratic:
@@ -34,8 +38,8 @@ class Quadratic:
     precisions : list of ndarray of shape (n_effects, n_effects)
         The prior precision of each grouping's effects.
     prior_precision : ndarray of shape (n_coefficients,)
-    factor : ndarray of shape (n_coefficients, n_coefficients)
-        ``factor @ factor.T`` is the marginal covariance of the coefficients.
+    curvature, factor : ndarray of shape (n_coefficients, n_coefficients)
+        The marginal precision of the coefficients; ``factor @ factor.T`` is its inverse.
     regression : list of ndarray of shape (n_levels, n_effects, n_coefficients)
         How the effects' conditional means move with the coefficients.
     theta_step, effect_steps
@@ -49,8 +53,12 @@ class Quadratic:
         prior, data = model.prior, model.data
         self.precisions = [root.T @ root for root in map(np.linalg.inv, factors)]
         self.prior_precision = location_precision(point.theta, prior.coefficient_constants)
-        curvature = np.diag(self.prior_precision)
         slope = location_log_density(point.theta, prior.coefficient_constants)[1]
+        if prior.shrinkage is not None and point.shrunk_sds is not None:
+            shrunk = prior.shrinkage.positions
+            self.prior_precision[shrunk] = point.shrunk_sds**-2
+            slope[shrunk] = -point.theta[shrunk] / point.shrunk_sds**2
+        self.curvature = curvature = np.diag(self.prior_precision)
         for basis, span, gradient in zip(data.bases, prior.spans, derivatives.gradient):
             slope[span] += basis.transposed_times(gradient)
         for (j, k), weights in self.information.items():

@@ -9,7 +9,7 @@ from skbayes.model.description import Model
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.hamiltonian import program
 from skbayes.samplers.hamiltonian.conditioning import condition_terms, whiten_coefficients
-from skbayes.samplers.hamiltonian.program import Coordinates, Pool, Priors, Rows, Scratch
+from skbayes.samplers.hamiltonian.program import Coordinates, Pool, Priors, Rows, Scratch, Shrunk
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.quadratic import Point, Quadratic
 from skbayes.support.slices import spans
@@ -23,7 +23,7 @@ class Assembly:
     ----------
     size : int
         The length of a position.
-    order : ndarray of shape (size,)
+    order : ndarray
         The values to record: hyperparameters, coefficients, then effects level by level.
     """
 
@@ -33,7 +33,8 @@ class Assembly:
         self.width = len(prior.coefficient_names)
         self.n_head = hyper.size + self.width
         self.spans = spans((g.n_levels * len(g.sd) for g in prior.groups), self.n_head)
-        self.size = max([self.n_head, *(span.stop for span in self.spans)])
+        self.shrunk = np.zeros(0, int) if prior.shrinkage is None else prior.shrinkage.positions
+        self.size = max([self.n_head, *(span.stop for span in self.spans)]) + len(self.shrunk)
         self.places = [
             np.arange(span.start, span.stop).reshape(-1, group.n_levels).T
             for span, group in zip(self.spans, prior.groups)
@@ -126,10 +127,22 @@ class Assembly:
                 matrix = sparse.csr_array(-sparse.hstack(list(term.couplings.values())))[by_effect]
                 places = np.concatenate([self.places[k].ravel() for k in term.couplings])
                 sparse_rows.append(_pool(matrix, places))
-        whitening, shares = whiten_coefficients(point, quadratic, self.hyper)
+        order = np.concatenate([np.setdiff1d(np.arange(self.width), self.shrunk), self.shrunk])
+        found = whiten_coefficients(
+            point, quadratic, self.hyper, order, self.width - len(self.shrunk)
+        )
         centre = np.concatenate([point.t, point.theta + quadratic.theta_step])
-        coordinates = Coordinates(centre, whitening, shares, terms, np.concatenate(pseudo_data))
-        return self.rows, self.priors, coordinates, _stack(sparse_rows)
+        coordinates = Coordinates(centre, order, *found[:2], terms, np.concatenate(pseudo_data))
+        scales = self.model.prior.shrinkage
+        own = (
+            (np.zeros(0),) * 2
+            if scales is None
+            else (np.array(scales.local.constants()), scales.units)
+        )
+        shrunk = Shrunk(
+            len(self.hyper.constants) - 2, self.n_head - len(self.shrunk), *own, *found[2:]
+        )
+        return self.rows, self.priors, coordinates, shrunk, _stack(sparse_rows)
 
     def scratch(self) -> Scratch:
         """Allocate one chain's working memory."""
@@ -139,7 +152,7 @@ class Assembly:
             np.zeros((len(self.rows.outputs) + 3, program.BLOCK_ROWS)),
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
-            np.zeros((5, self.n_head + 8)),
+            np.zeros((6, self.n_head)),
         )
 
     def split(self, recorded: Array) -> tuple[Array, list[Array], Array]:

@@ -1,19 +1,18 @@
 """Run the chains together on threads, and tune their common metric and step size."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, STATISTICS, Chain, Metric, Run
-from skbayes.samplers.hamiltonian.units import link, run_chain
+from skbayes.samplers.hamiltonian.units import entry_point, link
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.pilot import Pilot
 from skbayes.samplers.quadratic import Point, Quadratic
 from skbayes.samplers.request import Request
-from skbayes.support.progress import progress, watch
 from skbayes.support.types import Array
 
 _MAX_DENSE = 64
@@ -34,10 +33,9 @@ class Chains:
     """All chains of one fit. They pool what they learn, in an order that threads cannot change."""
 
     def __init__(
-        self, assembly: Assembly, pilot: Pilot, request: Request, pool: ThreadPoolExecutor
+        self, assembly: Assembly, pilot: Pilot, request: Request, workers: Workers
     ) -> None:
-        self.assembly, self.request, self.pool = assembly, request, pool
-        self.rng, self.stop = request.rng(3), np.zeros(1, np.uint8)
+        self.assembly, self.workers, self.rng = assembly, workers, request.rng(3)
         size, n_hyper = assembly.size, assembly.hyper.size
         self.chains = [
             Chain(
@@ -56,26 +54,45 @@ class Chains:
         for chain in self.chains:
             chain.states[0, :size] = scale * self.rng.standard_normal(size)
             chain.states[0, :n_hyper] += pilot.point.t
-        with progress("Compiling the sampler, once", None, request.verbose) as bar:
-            arrays = assembly.program(pilot.point, pilot.quadratic)
-            linked = pool.submit(link, assembly.model.prior.family, arrays, self.chains[0].scratch)
-            watch([linked], bar, int)
-            self.density, self.program = linked.result()
-            self.run(0, bar)
-        self._pull_in(pilot.point.t, bar)
+        self.arrays = assembly.program(pilot.point, pilot.quadratic)
+        workers.compile(self._link)
+        self._pull_in(pilot.point.t)
 
-    def _pull_in(self, t: Array, bar: Any) -> None:
+    def _link(self) -> None:
+        self.density, self.program = link(
+            self.assembly.model.prior.family, self.arrays, self.chains[0].scratch
+        )
+        self.run_chain = entry_point(*self._calls(0, 1, 0.0, MAX_DEPTH)[0])
+        del self.arrays
+
+    def _pull_in(self, t: Array) -> None:
         """Halve the distance from the centre of any chain that starts where the density is tiny."""
         size = self.assembly.size
         centre = np.concatenate([t, np.zeros(size - len(t))])
         for _ in range(20):
+            for call in self._calls(0, 1, 0.0, MAX_DEPTH):
+                self.run_chain(*call)
             densities = np.nan_to_num([chain.states[0, -1] for chain in self.chains], nan=-1e300)
             lost = (densities < densities.max() - 50 - 2 * size) | (densities <= -1e300)
             if not lost.any():
                 return
             for k in np.flatnonzero(lost):
                 self.chains[k].states[0, :size] = (self.chains[k].states[0, :size] + centre) / 2
-            self.run(0, bar)
+
+    def _calls(
+        self, n_kept: int, thin: int, target_accept: float, max_depth: int
+    ) -> list[tuple[Any, ...]]:
+        """Allocate one run's records, and list each chain's arguments."""
+        order, total = self.assembly.order, n_kept * len(self.chains)
+        heads = np.empty((total, 2, min(self.assembly.n_head, _MAX_DENSE)))
+        records = (np.empty((len(order), total)), np.empty((len(STATISTICS), total)), heads)
+        settings = (int(n_kept), int(thin), float(target_accept), max_depth)
+        seeds = self.rng.integers(2**32, size=len(self.chains)).tolist()
+        runs = [
+            Run(seed, *settings, int(k * n_kept), order, *records, self.workers.stop)
+            for k, seed in enumerate(seeds)
+        ]
+        return [(self.density, self.program, self.metric, *each) for each in zip(self.chains, runs)]
 
     def run(
         self,
@@ -86,32 +103,25 @@ class Chains:
         max_depth: int = MAX_DEPTH,
     ) -> Trace:
         """Advance every chain, adapting the step size if `target_accept` is given."""
-        size, total = self.assembly.size, n_kept * len(self.chains)
-        values, statistics = np.empty((size, total)), np.empty((len(STATISTICS), total))
-        heads = np.empty((total, 2, min(self.assembly.n_head, _MAX_DENSE)))
-        futures = []
-        for k, chain in enumerate(self.chains):
+        calls = self._calls(n_kept, thin, target_accept, max_depth)
+        for chain in self.chains:
             chain.sums[:] = 0.0
-            run = Run(
-                *(
-                    int(self.rng.integers(2**32)),
-                    int(n_kept),
-                    thin,
-                    float(target_accept),
-                    max_depth,
-                ),
-                *(int(k * n_kept), self.assembly.order, values, statistics, heads, self.stop),
-            )
-            futures.append(
-                self.pool.submit(run_chain, self.density, self.program, self.metric, chain, run)
-            )
-        watch(futures, bar, lambda: sum(chain.tuning[1] for chain in self.chains))
+        self.workers.run(
+            self.run_chain, calls, bar, lambda: sum(chain.tuning[1] for chain in self.chains)
+        )
         if target_accept:
             step = np.exp(np.mean([np.log(chain.tuning[0]) for chain in self.chains]))
             for chain in self.chains:
                 chain.tuning[0] = step
         sums = np.sum([chain.sums for chain in self.chains], axis=0)
-        return Trace(values, dict(zip(STATISTICS, statistics)), heads, sums, total * thin)
+        run = calls[0][-1]
+        return Trace(
+            run.values,
+            dict(zip(STATISTICS, run.statistics)),
+            run.heads,
+            sums,
+            len(run.heads) * thin,
+        )
 
     def recentre(self, trace: Trace) -> None:
         """Derive new coordinates from pseudo-data averaged over the draws of `trace`."""
@@ -119,6 +129,9 @@ class Chains:
         model, hyper = assembly.model, assembly.hyper
         theta, effects, t = assembly.split(trace.values.mean(axis=1, keepdims=True))
         point = Point(theta[:, 0], [values[..., 0] for values in effects], t[:, 0])
+        point.shrunk_sds = np.sqrt(
+            (assembly.split(trace.values)[0][assembly.shrunk] ** 2).mean(axis=1)
+        )
         n_used = int(np.clip(100_000 / len(model.data.y), 4, 48))
         some = trace.values[:, :: max(1, trace.values.shape[1] // n_used)]
         some = some + (trace.values.mean(axis=1) - some.mean(axis=1))[:, None]
@@ -132,8 +145,8 @@ class Chains:
         ):
             return
         quadratic = Quadratic(model, point, hyper.factors(point.t), derivatives)
-        _, _, coordinates, pool = assembly.program(point, quadratic)
-        self.program = self.program._replace(coordinates=coordinates, pool=pool)
+        _, _, coordinates, shrunk, pool = assembly.program(point, quadratic)
+        self.program = self.program._replace(coordinates=coordinates, shrunk=shrunk, pool=pool)
         scale = np.ones(assembly.size)
         scale[: hyper.size] = self._scales()[: hyper.size]
         self.metric = Metric(scale, np.zeros((0, 0)))

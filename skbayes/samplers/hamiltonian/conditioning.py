@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.samplers.quadratic import Point, Quadratic, inverse_root
 from skbayes.support.types import Array, Matrix
 
 
@@ -72,14 +72,26 @@ def condition_terms(
 
 
 def whiten_coefficients(
-    point: Point, quadratic: Quadratic, hyper: Hyperparameters
-) -> tuple[Array, Array]:
-    """Return `whitening` and `shares`, with the directions chosen to separate the variances."""
-    factor, n_positive = quadratic.factor, len(hyper.constants)
+    point: Point, quadratic: Quadratic, hyper: Hyperparameters, order: Array, n_free: int
+) -> tuple[Array, Array, Array, Array]:
+    """Return `whitening` and `shares`, and the information and pull of the shrunk coefficients.
+
+    The free coefficients are whitened given the shrunk ones, in directions chosen to separate the
+    variances of the groups.
+    """
+    free, shrunk, n_positive = order[:n_free], order[n_free:], len(hyper.constants)
+    factor = inverse_root(quadratic.curvature[np.ix_(free, free)])
+    shared = quadratic.curvature[np.ix_(shrunk, free)] @ factor
+    following = -shared @ factor.T
+    curvature = quadratic.curvature.diagonal()[shrunk] - (shared**2).sum(axis=1)
+    information = np.maximum(curvature - quadratic.prior_precision[shrunk], 0.0)
+    pulls = (information + quadratic.prior_precision[shrunk]) * (
+        point.theta + quadratic.theta_step
+    )[shrunk]
     # The covariance's derivative in the log variance of each effect is loading.T @ loading.
     loadings = {}
     for sds, regression, precision in zip(hyper.sds, quadratic.regression, quadratic.precisions):
-        scaled = np.exp(point.t[sds, None]) * (precision @ regression @ factor)
+        scaled = np.exp(point.t[sds, None]) * (precision @ regression[..., free] @ factor)
         loadings.update(zip(range(sds.start, sds.stop), scaled.transpose(1, 0, 2)))
     rotation = np.eye(len(factor))
     if loadings:
@@ -88,10 +100,10 @@ def whiten_coefficients(
         rotation = np.linalg.eigh(total)[1]
         factor = factor @ rotation
     shares = np.zeros((len(factor), n_positive + 2))
-    shares[:, -1] = np.clip(quadratic.prior_precision @ factor**2, 0.0, 1 - 1e-9)
+    shares[:, -1] = np.clip(quadratic.prior_precision[free] @ factor**2, 0.0, 1 - 1e-9)
     for k, loading in loadings.items():
         shares[:, k] = ((loading @ rotation) ** 2).sum(axis=0) / (1 - shares[:, -1])
     explained = shares[:, :-1].sum(axis=1, keepdims=True)
     shares[:, :-1] /= np.maximum(explained, 1.0)
     shares[:, -2 if hyper.sigma is None else hyper.sigma] = np.maximum(1 - explained[:, 0], 0.0)
-    return np.ascontiguousarray(factor.T), shares
+    return np.ascontiguousarray(np.vstack([factor.T, following])), shares, information, pulls

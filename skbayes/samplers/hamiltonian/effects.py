@@ -13,18 +13,9 @@ import numpy as np
 
 from skbayes.model.densities import fill_covariance_factor, partial_correlation_log_density
 from skbayes.model.special import exp, log
-from skbayes.samplers.hamiltonian.jit import inlined, kernel
-from skbayes.samplers.hamiltonian.linear import (
-    add_product,
-    add_scaled,
-    copy,
-    dot,
-    fill,
-    gather,
-    invert_cholesky,
-    multiply,
-    scatter,
-)
+from skbayes.samplers.compiled.jit import inlined, kernel
+from skbayes.samplers.compiled.vectors import add_product, add_scaled, copy, dot, fill
+from skbayes.samplers.hamiltonian.linear import gather, invert_cholesky, multiply, scatter
 from skbayes.samplers.hamiltonian.program import N_PLANES, Pool, Scratch
 from skbayes.support.types import Array
 
@@ -51,7 +42,7 @@ def _covariance_factor(
 ) -> None:
     """Write L into the second of the small matrices."""
     size, angles, factor = term["n_effects"], scratch.small[0], scratch.small[1]
-    sd = scratch.vectors[4, :size]
+    sd = scratch.etas[0, :size]
     for i in range(size):
         sd[i] = exp(t[term["sd"] + i])
         fill(angles[i], 0.0)

@@ -1,4 +1,4 @@
-"""Compiled linear algebra that allocates nothing.
+"""Compiled products with the sparse pool and with planes.
 
 A *plane* has shape (size, size, n_levels): one small matrix for each level, or in its first column
 one small vector. With the levels innermost, every loop vectorises.
@@ -6,46 +6,10 @@ one small vector. With the levels innermost, every loop vectorises.
 
 import numpy as np
 
-from skbayes.samplers.hamiltonian.jit import kernel
+from skbayes.samplers.compiled.jit import kernel
+from skbayes.samplers.compiled.vectors import add_product, fill
 from skbayes.samplers.hamiltonian.program import Pool
 from skbayes.support.types import Array
-
-
-@kernel
-def fill(out: Array, value: float) -> None:
-    """Set every entry."""
-    for i in range(len(out)):
-        out[i] = value
-
-
-@kernel
-def copy(out: Array, values: Array) -> None:
-    """Copy the first ``len(out)`` values."""
-    for i in range(len(out)):
-        out[i] = values[i]
-
-
-@kernel
-def add_scaled(out: Array, scale: float, values: Array) -> None:
-    """Add a multiple of the first ``len(out)`` values."""
-    for i in range(len(out)):
-        out[i] += scale * values[i]
-
-
-@kernel
-def dot(left: Array, right: Array) -> float:
-    """The inner product over the length of `left`."""
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@kernel
-def add_product(out: Array, scale: float, left: Array, right: Array) -> None:
-    """Add a multiple of an elementwise product."""
-    for i in range(len(out)):
-        out[i] += scale * left[i] * right[i]
 
 
 @kernel

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skbayes.samplers.hamiltonian.jit import inlined, kernel
-from skbayes.samplers.hamiltonian.linear import add_scaled, copy, dot
+from skbayes.samplers.compiled.jit import inlined, kernel
+from skbayes.samplers.compiled.vectors import add_scaled, copy, dot
 from skbayes.samplers.hamiltonian.program import Program, Scratch
 from skbayes.support.types import Array
 
@@ -93,13 +93,13 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
     size, states, momenta, subtrees = len(metric.scale), chain.states, chain.momenta, chain.subtrees
     tree, newest = subtrees[MAX_DEPTH], subtrees[MAX_DEPTH + 1]
     for i in range(size):
-        momenta[0, i] = momenta[1, i] = tree[2, i] = np.random.standard_normal()  # noqa: NPY002
+        momenta[0, i] = momenta[1, i] = tree[2, i] = np.random.standard_normal()
     for side in range(2):
         copy(states[_ENDS + side], states[_CURRENT])
     energy = 0.5 * dot(momenta[0], momenta[0]) - states[_CURRENT, -1]
     weight, accepted, n_steps = 1.0, 0.0, 0
     for depth in range(run.max_depth):
-        side = int(np.random.random() < 0.5)  # noqa: NPY002
+        side = int(np.random.random() < 0.5)
         step = chain.tuning[0] * (2 * side - 1)
         state, momentum = states[_ENDS + side], momenta[side]
         copy(tree[0], momenta[1 - side])
@@ -120,7 +120,7 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
             leaf_weight = np.exp(min(-error, 600.0))
             accepted += min(leaf_weight, 1.0)
             new_weight += leaf_weight
-            if np.random.random() * new_weight <= leaf_weight:  # noqa: NPY002
+            if np.random.random() * new_weight <= leaf_weight:
                 copy(states[_CANDIDATE], state)
             for part in range(3):
                 copy(newest[part], momentum)
@@ -131,7 +131,7 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
                 level += 1
             for part in range(3 * (level < depth)):
                 copy(subtrees[level, part], newest[part])
-        if np.random.random() * weight < new_weight:  # noqa: NPY002
+        if np.random.random() * weight < new_weight:
             copy(states[_CURRENT], states[_CANDIDATE])
         weight += new_weight
         if _merge(tree, newest):
@@ -142,7 +142,8 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
 
 def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run: Run) -> None:
     """Advance one chain as `run` says. `density` points to `density.log_density`."""
-    np.random.seed(run.seed)  # noqa: NPY002
+    if run.n_kept:
+        np.random.seed(run.seed)
     size, state, sums = len(metric.scale), chain.states[_CURRENT], chain.sums
     _evaluate(density, program, metric, state, chain)
     n_tuned, log_step, n_averaged = 0, 0.0, 0

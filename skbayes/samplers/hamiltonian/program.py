@@ -78,10 +78,22 @@ class Coordinates(NamedTuple):
     """The map from a position to the values."""
 
     centre: Array  # The hyperparameters and coefficients of the pilot.
-    whitening: Array  # (n_coefficients, n_coefficients), one direction in each row.
-    shares: Array  # (n_coefficients, n_positive + 2): see `density._whiten`.
+    order: Array  # The free coefficients, which are whitened, and then the shrunk ones.
+    whitening: Array  # (n_coefficients, n_free): how each direction moves the free coefficients.
+    shares: Array  # (n_free, n_positive + 2): see `density._stretch`.
     terms: Array  # In the order in which they are conditioned on one another.
     pseudo_data: Array  # For each term, the information, the pull, and its slope in theta.
+
+
+class Shrunk(NamedTuple):
+    """The coefficients with a horseshoe prior. Their log local scales end the position."""
+
+    tau: int  # The position of log tau, which the log slab scale follows.
+    first_unit: int  # The position of the first of these coefficients, whitened.
+    constants: Array  # The prior of a local scale.
+    units: Array
+    information: Array
+    pulls: Array
 
 
 class Program(NamedTuple):
@@ -90,6 +102,7 @@ class Program(NamedTuple):
     rows: Rows
     priors: Priors
     coordinates: Coordinates
+    shrunk: Shrunk
     pool: Pool
     family: Any
     log_likelihood: Any
@@ -104,4 +117,4 @@ class Scratch(NamedTuple):
     etas: Array  # (n_outputs + 3, BLOCK_ROWS)
     planes: Array
     small: Array  # (3, max_effects, max_effects)
-    vectors: Array  # (5, max(n_coefficients, n_positive))
+    vectors: Array  # (6, n_hyperparameters + n_coefficients)

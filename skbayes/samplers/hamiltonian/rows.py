@@ -4,9 +4,10 @@ import functools
 from typing import Any
 
 from skbayes.model.family import Family
-from skbayes.model.special import exp, log
-from skbayes.samplers.hamiltonian.jit import inlined, kernel
-from skbayes.samplers.hamiltonian.linear import add_scaled, copy, dot, fill, gather, scatter
+from skbayes.model.special import exp, expit, log
+from skbayes.samplers.compiled.jit import inlined, kernel
+from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
+from skbayes.samplers.hamiltonian.linear import gather, scatter
 from skbayes.samplers.hamiltonian.program import (
     BLOCK_ROWS,
     CONSTANT_SIGMA,
@@ -40,6 +41,22 @@ def family_loop(family: Family) -> Any:
 
     loop.__name__ = f"{family.name}_loop"
     return loop
+
+
+def bernoulli_loop(
+    y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array
+) -> Any:
+    """The binomial loop for single, unweighted trials: one log of a product replaces a log a row.
+
+    Each factor is at most 2, so a block's product cannot overflow.
+    """
+    value, product = 0.0, 1.0
+    for i in range(len(eta)):
+        at = eta[i]
+        value += y[i] * at - 0.5 * (at + abs(at))
+        product *= 1.0 + exp(-abs(at))
+        eta[i] = y[i] - expit(at)
+    return value - log(product), 0.0
 
 
 @kernel

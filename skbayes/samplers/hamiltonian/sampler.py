@@ -1,18 +1,17 @@
 """Warm up, sample, judge and repair."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from skbayes.model.description import Model
 from skbayes.model.draws import Draws
-from skbayes.samplers.convergence import MIN_ESS_SHARE, judge
+from skbayes.samplers.compiled.workers import Workers
+from skbayes.samplers.convergence import judge, thinning_needed
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains, Trace
 from skbayes.samplers.pilot import run_pilot
 from skbayes.samplers.request import Request, Result
-from skbayes.support.parallel import count_threads
 from skbayes.support.progress import progress
 
 _TUNE, _TARGET_ACCEPT = 160, 0.8
@@ -21,48 +20,43 @@ _MAX_REPAIRS, _MAX_THIN = 4, 16
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 
 
-def sample(model: Model, request: Request) -> Result | None:
-    """Return the last run made, converged or not; or None for a model with a horseshoe."""
+def sample(model: Model, request: Request) -> Result:
+    """Return the last run made, converged or not."""
+    pilot, tune = run_pilot(model), _TUNE if request.tune is None else request.tune
+    target = request.target_accept or _TARGET_ACCEPT
     if model.prior.shrinkage:
-        return None
-    pilot = run_pilot(model)
-    with ThreadPoolExecutor(min(count_threads(request.n_jobs), request.chains)) as pool:
-        chains = Chains(Assembly(model), pilot, request, pool)
-        tune = _TUNE if request.tune is None else request.tune
-        try:
-            with progress(
-                "Sampling", request.chains * (tune + request.draws), request.verbose
-            ) as bar:
-                return _sample(chains, request, tune, bar)
-        finally:
-            chains.stop[0] = 1
+        tune, target = 3 * _TUNE if request.tune is None else tune, request.target_accept or 0.95
+    with Workers(request) as workers:
+        chains = Chains(Assembly(model), pilot, request, workers)
+        with progress("Sampling", request.chains * (tune + request.draws), request.verbose) as bar:
+            _warm_up(chains, tune, target, bar)
+            return _sample_and_repair(chains, request, target, bar)
 
 
-def _sample(chains: Chains, request: Request, tune: int, bar: Any) -> Result:
-    assembly, target = chains.assembly, request.target_accept or _TARGET_ACCEPT
-    _warm_up(chains, tune, target, bar)
-    thin, budget = 1, None
-    for n_repairs in range(_MAX_REPAIRS + 1):
+def _sample_and_repair(chains: Chains, request: Request, target: float, bar: Any) -> Result:
+    assembly, thin, n_repairs, budget = chains.assembly, 1, 0, 0.0
+    while True:
         trace = chains.run(request.draws, bar, thin)
         result = judge(assembly.model.prior, _as_draws(assembly, trace, request), "nuts", n_repairs)
-        found = result.diagnostics
+        found, longer = result.diagnostics, request.long_enough()
         work = trace.statistics["n_steps"].sum() * thin * _gradient_cost(assembly)
-        budget = max(_REPAIR_BUDGET * work, _FREE_WORK) if budget is None else budget - work
+        budget = (
+            budget - work
+            if n_repairs
+            else max(_REPAIR_BUDGET * work * longer.draws / request.draws, _FREE_WORK)
+        )
         if found["converged"] or n_repairs == _MAX_REPAIRS or budget < 2 * work:
-            break
+            return result
         if found["n_divergences"]:
             target = 1 - (1 - target) / 4
-        if found["poorly_sampled"] and request.draws == request.long_enough().draws:
-            ess = np.nan_to_num(min(found["min_ess_bulk"], found["min_ess_tail"]))
-            wanted = np.ceil(3 * MIN_ESS_SHARE * request.total / max(ess, 1.0))
-            thin = int(min(thin * np.clip(wanted, 2, min(4, budget // work)), _MAX_THIN))
-        request = request.long_enough()
+        if found["poorly_sampled"] and request == longer:
+            thin = min(thin * min(thinning_needed(result), int(budget // work)), _MAX_THIN)
         if trace.n_transitions >= 100:
             chains.adapt_metric(trace)
         del trace, result  # The draws may be most of the memory in use.
+        request, n_repairs = longer, n_repairs + 1
         bar.total = bar.n + request.chains * (_TUNE + thin * request.draws)
-        chains.run(_TUNE // 8, bar, 8, target)
-    return result
+        chains.run(1, bar, _TUNE, target)
 
 
 def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
@@ -75,7 +69,7 @@ def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
     chains.run(1, bar, part, target, max_depth=6)
     trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, max_depth=7)
     chains.adapt_metric(trace)
-    if chains.assembly.model.prior.groups:
+    if chains.assembly.size > chains.assembly.n_head:
         chains.recentre(trace)
     for _ in range(n_rounds):
         chains.adapt_metric(chains.run(3 * part, bar, 1, target))

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from skbayes.model.families import FAMILIES
 from skbayes.model.family import Family
+from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.hamiltonian import density, effects, nuts, rows
-from skbayes.samplers.hamiltonian.jit import compile_unit
 from skbayes.samplers.hamiltonian.program import TERM, Program, Scratch
 
 _VECTOR, _PAIR = np.zeros(0), types.UniTuple(types.float64, 2)
 
 
 def link(family: Family, arrays: tuple[Any, ...], scratch: Scratch) -> tuple[Any, Program]:
-    """Return the density and its program. `arrays` are the first four fields of the program."""
-    data, priors, coordinates, pool = arrays
+    """Return the density and its program. `arrays` are the first five fields of the program."""
+    data, priors, coordinates, _, pool = arrays
     # The softmax has its own loop, and never calls this one.
-    own = rows.family_loop(FAMILIES["binomial"] if data.is_softmax else family)
+    single = data.is_softmax or (family.link == "logit" and (data.observed[1:3] == 1).all())
+    own = rows.bernoulli_loop if single else rows.family_loop(family)
     loop = compile_unit(own, _PAIR, *[_VECTOR] * 4, 0.0, _VECTOR)
     term = (np.zeros(1, TERM)[0], _VECTOR, pool, priors.pairs, 0, *[_VECTOR] * 3, 0.0, scratch)
     program = Program(
@@ -35,6 +35,6 @@ def link(family: Family, arrays: tuple[Any, ...], scratch: Scratch) -> tuple[Any
     ), program
 
 
-def run_chain(*arguments: Any) -> None:
-    """Call `nuts.run_chain`, compiled."""
-    compile_unit(nuts.run_chain, types.none, *arguments, entry=True)(*arguments)
+def entry_point(*examples: Any) -> Any:
+    """Return `nuts.run_chain`, compiled."""
+    return compile_unit(nuts.run_chain, types.none, *examples, entry=True)

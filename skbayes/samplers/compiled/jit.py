@@ -23,18 +23,18 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 # Sums may be reordered, which lets them vectorise; NaN and inf keep their meaning.
 _FAST: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_STRICT: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
+_STRICT: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract"}}
 
 kernel: Callable[[special.Function], special.Function] = numba.njit(**_FAST, **_UNWRAPPED)
 inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, inline="always")
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCES = sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("samplers/hamiltonian/*.py")])
+_SOURCES = sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("samplers/*/*.py")])
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _lock = threading.Lock()
 
 
-def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = False) -> Any:
+def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = False, **options: Any) -> Any:
     """Compile `function` for arguments like `examples`, or load it from the cache on disk.
 
     An `entry` is called from Python. Any other unit is handed to compiled code as a pointer,
@@ -45,10 +45,8 @@ def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = Fals
             # numba's cache does not notice changes to callees, so the name must carry them.
             function.__qualname__ = f"{function.__name__}_{_DIGEST}"
             signature = returns(*map(numba.typeof, examples))
-            wrappers = {"nogil": True, "no_cfunc_wrapper": True} if entry else {}
-            make = functools.partial(
-                numba.njit if entry else numba.cfunc, signature, **_FAST, **wrappers
-            )
+            options = _FAST | options | ({"nogil": True, "no_cfunc_wrapper": True} if entry else {})
+            make = functools.partial(numba.njit if entry else numba.cfunc, signature, **options)
             try:
                 function.unit = make(cache=True)(function)
             except RuntimeError:  # With no writable folder, each process compiles anew.
@@ -65,7 +63,7 @@ _SHIFT, _BIAS = np.uint64(52), np.uint64(1023)
 _E = tuple(1 / math.factorial(k) for k in range(14))
 
 
-@overload(special.exp, jit_options=_STRICT, strict=False)
+@overload(special.exp, jit_options={**_STRICT, "forceinline": True}, strict=False)
 def _exp(x: Any) -> Any:
     def compute(x: float) -> float:
         low = -708.0 if x < -708.0 else x
@@ -82,7 +80,7 @@ def _exp(x: Any) -> Any:
     return compute
 
 
-@overload(special.log, jit_options=_STRICT, strict=False)
+@overload(special.log, jit_options={**_STRICT, "forceinline": True}, strict=False)
 def _log(x: Any) -> Any:
     def compute(x: float) -> float:
         bits = np.float64(x).view(np.uint64) + _TO_ONE
@@ -99,15 +97,8 @@ def _log(x: Any) -> Any:
     return compute
 
 
-@overload(special.log1p, jit_options=_STRICT, strict=False)
-def _log1p(x: Any) -> Any:
-    def compute(x: float) -> float:
-        total = 1.0 + x
-        return special.log(total) + (x - (total - 1.0)) * (2.0 - total if total < 2.0 else 0.0)
-
-    return compute
-
-
 assert families.FAMILIES  # Importing the families is what marks their functions as portable.
 for _function in special.PORTABLE:
-    register_jitable(**_FAST, forceinline=True)(_function)
+    register_jitable(**(_STRICT if _function is special.log1p else _FAST), forceinline=True)(
+        _function
+    )

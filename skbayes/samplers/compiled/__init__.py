@@ -1,0 +1,1 @@
+"""What the compiled samplers share: numba set-up, vector operations and threads."""

@@ -1,0 +1,192 @@
+"""Collapsed Gibbs sampling for Gaussian models with large crossed groupings.
+
+Each step takes one large grouping and, given the other large ones, draws its sd, its effects, the
+coefficients and all small groupings together. That keeps the chain from crawling along the
+intercept (Papaspiliopoulos, Roberts and Zanella 2020). It reads only cross-tabulated sums, runs all
+chains as the columns of one array, and compiles nothing.
+"""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skbayes.model.densities import positive_log_density
+from skbayes.model.description import Model
+from skbayes.model.draws import Draws
+from skbayes.model.hyperparameters import Hyperparameters
+from skbayes.samplers.convergence import judge, thinning_needed
+from skbayes.samplers.level_statistics import DenseBlock
+from skbayes.samplers.pilot import starting_point
+from skbayes.samplers.quadratic import effect_columns
+from skbayes.samplers.request import Request, Result
+from skbayes.support.progress import progress
+from skbayes.support.types import Array
+
+_MAX_SMALL_LEVELS, _MAX_WIDTH = 30, 80
+_N_CANDIDATES, _TUNE, _MAX_THIN = 6, 120, 4
+
+
+def sample(model: Model, request: Request) -> Result | None:
+    """Return converged draws, or None unless each grouping has one effect and two are large."""
+    prior = model.prior
+    large = [k for k, group in enumerate(prior.groups) if group.n_levels > _MAX_SMALL_LEVELS]
+    if not prior.is_conjugate or len(large) < 2 or any(len(group.sd) > 1 for group in prior.groups):
+        return None
+    block = DenseBlock(model, large)
+    if block.width > _MAX_WIDTH:
+        return None
+    sampler = _Sampler(model, block, large, request.long_enough())
+    if sampler.is_nested:
+        return None
+    sampler.run(1, max(1, _TUNE if request.tune is None else request.tune), tune=True)
+    thin = 1
+    for n_repairs in itertools.count():
+        result = judge(prior, sampler.run(sampler.request.draws, thin), "crossed", n_repairs)
+        if result.diagnostics["converged"]:
+            return result
+        if (thin := thin * thinning_needed(result)) > _MAX_THIN:
+            break
+    return None
+
+
+class _Grouping:
+    """One large grouping's sums, with its levels gathered by their information."""
+
+    def __init__(self, model: Model, block: DenseBlock, k: int) -> None:
+        data, n_levels = model.data, model.prior.groups[k].n_levels
+        self.columns = effect_columns(data.slopes[k], data.codes[k], n_levels)
+        self.information = np.bincount(
+            data.codes[k], data.weights * data.slopes[k][:, 0] ** 2, n_levels
+        )
+        shared = block.shared_with(k)[:, 0]
+        self.shared, self.pull = np.ascontiguousarray(shared[:, :-1]), shared[:, -1:]
+        self.patterns, self.pattern_of, self.counts = np.unique(self.information, False, True, True)
+        self.members = effect_columns(
+            np.ones((n_levels, 1)), self.pattern_of, len(self.counts)
+        ).T.tocsr()
+        # Row (pattern, column) of this sums a column of `shared` times a vector over a pattern's levels.
+        self.weighted_sums = effect_columns(
+            self.shared, self.pattern_of, len(self.counts)
+        ).T.tocsr()
+        self.weighted_sums.eliminate_zeros()
+        self.products = (self.weighted_sums @ self.shared).reshape(len(self.counts), -1)
+
+
+class _Sampler:
+    """Arrays have the chains on their last axis."""
+
+    def __init__(self, model: Model, block: DenseBlock, large: list[int], request: Request) -> None:
+        self.prior, self.block, self.request = model.prior, block, request
+        self.hyper, self.rng = Hyperparameters(model.prior), request.rng(6)
+        self.total = model.data.weights.sum()
+        self.large = {k: _Grouping(model, block, k) for k in large}
+        weights = sparse.diags_array(model.data.weights)
+        self.between = {
+            (j, k): sparse.csr_array(self.large[j].columns.T @ weights @ self.large[k].columns)
+            for j, k in itertools.permutations(large, 2)
+        }
+        # A grouping that (almost) nests in another would mix slowly against it.
+        self.is_nested = any(m.nnz < 1.5 * max(m.shape) for m in self.between.values())
+        self.gram = sum((part.T * model.data.weights[rows]) @ part for rows, part in block.rows())
+        self.prior_products = block.prior_products()
+        self.t = starting_point(model).t[:, None] + 0.3 * self.rng.standard_normal(
+            (self.hyper.size, request.chains)
+        )
+        self.steps = np.full((len(large), self.hyper.size), 0.3)
+        self.dense = np.zeros((block.width, request.chains))
+        self.effects = {k: np.zeros((len(g.pull), request.chains)) for k, g in self.large.items()}
+
+    def run(self, n_kept: int, thin: int, tune: bool = False) -> Draws:
+        """Advance the chains, and return every `thin`-th state."""
+        current = [self.t, self.dense, *self.effects.values()]
+        kept = [np.empty((*values.shape, n_kept)) for values in current]
+        with progress("Sampling", n_kept * thin, self.request.verbose) as bar:
+            for sweep in range(n_kept * thin):
+                self._sweep(tune)
+                bar.update()
+                for store, values in zip(kept, current):
+                    store[..., sweep // thin] = values
+        t, dense, *large = (store.reshape(len(store), -1) for store in kept)
+        found = dict(zip(self.large, large)) | {
+            k: dense[span] for k, span in self.block.others.items()
+        }
+        effects = [found[k][:, None] for k in range(len(found))]
+        theta = self.block.origin[:, None] + dense[: len(self.block.origin)]
+        return Draws.from_basis(
+            self.prior, self.request.chains, theta, effects=effects, **self.hyper.unpack(t)
+        )
+
+    def _sweep(self, tune: bool) -> None:
+        squares = self.gram[-1, -1]
+        for step, (k, own) in zip(self.steps, self.large.items()):
+            others = {j: self.between[k, j] @ self.effects[j] for j in self.large if j != k}
+            dense_pull = self.gram[:-1, -1:] - sum(
+                self.large[j].shared.T @ self.effects[j] for j in others
+            )
+            self._update(k, own.pull - sum(others.values()), dense_pull, step, tune)
+            earlier = sum(values for j, values in others.items() if j < k)
+            effects = self.effects[k]
+            squares += np.einsum(
+                "gc,gc->c", effects, own.information[:, None] * effects + 2 * (earlier - own.pull)
+            )
+        dense_pull -= own.shared.T @ effects
+        squares += np.einsum(
+            "jc,jc->c", self.dense, self.gram[:-1, :-1] @ self.dense - 2 * dense_pull
+        )
+        # Propose sigma from the likelihood alone, so that the prior decides.
+        proposed = 0.5 * np.log(squares / self.rng.chisquare(self.total, len(squares)))
+        old, new = positive_log_density(np.array([self.t[0], proposed]), self.hyper.constants[0])[0]
+        self.t[0] = np.where(
+            tune | (new - old > -self.rng.standard_exponential(len(old))), proposed, self.t[0]
+        )
+
+    def _update(self, k: int, pull: Array, dense_pull: Array, step: Array, tune: bool) -> None:
+        """Choose the sds from a cloud of candidates (Tjelmeland 2004), then draw the rest given them."""
+        own, rng, width, n_chains = self.large[k], self.rng, self.block.width, self.t.shape[1]
+        moving = [1 + j for j in (k, *self.block.others)]
+        noise = step[moving, None, None] * rng.standard_normal(
+            (len(moving), n_chains, _N_CANDIDATES)
+        )
+        cloud = self.t[moving, :, None] + noise - noise[..., :1]
+        variance = np.exp(2 * self.t[0])[:, None]
+        ridges = variance * np.exp(-2 * cloud)
+        weights = 1 / (own.patterns + ridges[0][..., None])
+        matrix = np.empty((n_chains, _N_CANDIDATES, width + 1, width + 1))
+        matrix[:] = (self.gram + variance[..., None] * self.prior_products)[:, None]
+        matrix[..., :-1, :-1] -= (weights.reshape(-1, len(own.counts)) @ own.products).reshape(
+            *cloud.shape[1:], width, width
+        )
+        sums = (own.weighted_sums @ pull).reshape(-1, width, n_chains).transpose(2, 0, 1)
+        matrix[..., -1, :-1] += (dense_pull - self.gram[:-1, -1:]).T[:, None] - weights @ sums
+        matrix[..., -1, -1] = 1e100  # Only the rest of the factor's last row is read.
+        diagonal = np.einsum("...ii->...i", matrix)
+        log_density = positive_log_density(
+            np.moveaxis(cloud, 0, -1), self.hyper.constants[moving].T
+        )[0].sum(axis=-1)
+        for ridge, log_sd, span in zip(ridges[1:], cloud[1:], self.block.others.values()):
+            diagonal[..., span] += ridge[..., None]
+            log_density -= (span.stop - span.start) * log_sd
+        diagonal *= 1 + 1e-13 * width
+        lower: Any = np.linalg.cholesky(matrix)
+        fit = (lower[..., -1, :-1] ** 2).sum(axis=-1) + np.einsum(
+            "cku,uc->ck", weights, own.members @ pull**2
+        )
+        log_density += 0.5 * (fit / variance + np.log(weights) @ own.counts) - len(pull) * cloud[0]
+        log_density -= np.log(np.einsum("...ii->...i", lower)[..., :-1]).sum(axis=-1)
+
+        chosen = (
+            np.arange(n_chains),
+            (log_density + rng.gumbel(size=log_density.shape)).argmax(axis=1),
+        )
+        if tune:
+            moves = cloud[:, *chosen] - self.t[moving]
+            step[moving] = np.sqrt(0.9 * step[moving] ** 2 + 0.1 * (moves**2).mean(axis=1))
+        self.t[moving], lower, sigma = cloud[:, *chosen], lower[chosen], np.sqrt(variance)
+        target = lower[:, -1, :-1] + sigma * rng.standard_normal((n_chains, width))
+        self.dense[:] = np.linalg.solve(lower[:, :-1, :-1].mT, target[..., None])[..., 0].T
+        effects, weights = self.effects[k], weights[chosen].T
+        rng.standard_normal(out=effects)
+        effects *= (np.sqrt(weights) * sigma.T)[own.pattern_of]
+        effects += weights[own.pattern_of] * (pull - own.shared @ self.dense)

@@ -1,0 +1,1 @@
+"""Gibbs sampling for the horseshoe, whose geometry makes Hamiltonian trajectories diverge."""

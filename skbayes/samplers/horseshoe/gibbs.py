@@ -1,0 +1,268 @@
+"""The compiled Gibbs sweep.
+
+Given the Polya-Gamma weights, or sigma, the likelihood is ``exp(-|z - R theta|^2 / 2)`` with R
+having no more rows than the data or than there are coefficients. Each sweep then
+
+1. updates each local scale with its own coefficient integrated out, and redraws that coefficient;
+2. updates tau with the products ``tau * local`` held fixed, then the slab, and sigma;
+3. updates tau and sigma with all coefficients integrated out (Johndrow et al. 2020); and
+4. draws all coefficients together, at the cost of one system in R's rows (Bhattacharya et al. 2016).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skbayes.model.densities import positive_log_density
+from skbayes.samplers.compiled.jit import kernel
+from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
+from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
+from skbayes.support.types import Array
+
+TAU, SLAB, SIGMA, LOCAL = range(4)
+
+
+class Problem(NamedTuple):
+    """The model, with each coefficient measured from its prior mean in units of its prior scale."""
+
+    columns: Array  # (n_coefficients, n_rows). For a Gaussian model, a root of the cross-products.
+    target: Array  # What the columns are to fit; under the logit, successes minus half the trials.
+    offset: Array
+    counts: Array  # The weighted trials of each row, or nothing for a Gaussian model.
+    total: float  # The sum of the weights.
+    shrunk: Array
+    constants: Array  # (4, 8): the priors of tau, the slab, sigma and a local scale.
+    gram: Any = None  # The compiled `gram`.
+
+
+class State(NamedTuple):
+    """One chain's state and working memory."""
+
+    scales: Array  # The logs of tau, the slab, sigma and then the local scale of each coefficient.
+    theta: Array
+    sd: Array  # (2, n_coefficients): the prior sds, current and proposed.
+    weighted: Array  # (n_coefficients + 1, n_rows): the weighted columns and then z.
+    root: Array  # (n_coefficients + 1, rank): the same, reduced if there are many rows.
+    scaled: Array  # (n_coefficients, rank)
+    systems: Array  # (2, rank, rank)
+    vectors: Array  # (3, n_rows)
+    tuning: Array  # The step of the marginal move, and the number of sweeps so far.
+
+
+def gram(matrix: Array, of_rows: bool, out: Array) -> None:
+    """Write the inner products of the rows, or of the columns. Its BLAS call makes it a unit."""
+    if of_rows:
+        np.dot(matrix, matrix.T, out)
+    else:
+        np.dot(matrix.T, matrix, out)
+
+
+@kernel
+def _accept(log_ratio: float) -> bool:
+    return -np.random.standard_exponential() < log_ratio
+
+
+@kernel
+def _log_prior(problem: Problem, which: int, t: float) -> float:
+    return positive_log_density(t, problem.constants[which])[0]
+
+
+@kernel
+def _variance(log_spread: float, inverse_slab: float) -> float:
+    return 1.0 / (math.exp(-2.0 * log_spread) + inverse_slab)
+
+
+@kernel
+def _cholesky(matrix: Array) -> None:
+    """Overwrite with the lower Cholesky factor; a column that adds nothing becomes zero."""
+    for i in range(len(matrix)):
+        row, size = matrix[i], matrix[i, i]
+        for j in range(i):
+            row[j] = (row[j] - dot(row[:j], matrix[j])) / matrix[j, j] if matrix[j, j] > 0 else 0.0
+        left = size - dot(row[:i], row)
+        row[i] = math.sqrt(left) if left > 1e-14 * size else 0.0
+        fill(row[i + 1 :], 0.0)
+
+
+@kernel
+def _solve_lower(lower: Array, values: Array) -> None:
+    for i in range(len(lower)):
+        values[i] = (values[i] - dot(lower[i, :i], values)) / lower[i, i]
+
+
+@kernel
+def _augment(problem: Problem, state: State) -> None:
+    """Draw the Polya-Gamma weights, and form R and z."""
+    width, weighted, eta = len(state.theta), state.weighted, state.vectors[0]
+    copy(eta, problem.offset)
+    for j in range(width):
+        add_scaled(eta, state.theta[j], problem.columns[j])
+    for i in range(len(eta)):
+        eta[i] = root = math.sqrt(polya_gamma(problem.counts[i], eta[i]))
+        weighted[width, i] = problem.target[i] / root - root * problem.offset[i] if root else 0.0
+    for j in range(width):
+        column, source = weighted[j], problem.columns[j]
+        for i in range(len(eta)):
+            column[i] = source[i] * eta[i]
+    if state.root.shape[1] < len(eta):
+        problem.gram(weighted, True, state.root)
+        _cholesky(state.root)
+
+
+@kernel
+def _update_locals(problem: Problem, state: State, residual: Array) -> None:
+    scales, theta, root = state.scales, state.theta, state.root
+    precision, inverse_slab = math.exp(-2.0 * scales[SIGMA]), math.exp(-2.0 * scales[SLAB])
+    for j in problem.shrunk:
+        information = precision * dot(root[j], root[j])
+        pull = precision * dot(root[j], residual) + information * theta[j]
+        current = scales[LOCAL + j]
+        proposed = current + np.random.standard_normal() * (
+            1.5 if np.random.random() < 0.6 else 4.5
+        )
+        old, new = (
+            _variance(scales[TAU] + current, inverse_slab),
+            _variance(scales[TAU] + proposed, inverse_slab),
+        )
+        old_gain, new_gain = 1.0 + old * information, 1.0 + new * information
+        log_ratio = 0.5 * (
+            pull * pull * (new / new_gain - old / old_gain) - math.log(new_gain / old_gain)
+        )
+        if _accept(
+            log_ratio + _log_prior(problem, LOCAL, proposed) - _log_prior(problem, LOCAL, current)
+        ):
+            scales[LOCAL + j], variance = proposed, new / new_gain
+            drawn = variance * pull + math.sqrt(variance) * np.random.standard_normal()
+            add_scaled(residual, theta[j] - drawn, root[j])
+            theta[j] = drawn
+
+
+@kernel
+def _update_given_coefficients(problem: Problem, state: State, residual: Array) -> None:
+    scales, shrunk = state.scales, problem.shrunk
+    step = 3.0 / math.sqrt(len(shrunk)) * np.random.standard_normal()
+    log_ratio = _log_prior(problem, TAU, scales[TAU] + step) - _log_prior(problem, TAU, scales[TAU])
+    for j in shrunk:
+        log_ratio += _log_prior(problem, LOCAL, scales[LOCAL + j] - step) - _log_prior(
+            problem, LOCAL, scales[LOCAL + j]
+        )
+    if _accept(log_ratio):
+        scales[TAU] += step
+        for j in shrunk:
+            scales[LOCAL + j] -= step
+
+    proposed = scales[SLAB] + 0.8 * np.random.standard_normal()
+    old, new = math.exp(-2.0 * scales[SLAB]), math.exp(-2.0 * proposed)
+    log_ratio = _log_prior(problem, SLAB, proposed) - _log_prior(problem, SLAB, scales[SLAB])
+    for j in shrunk:
+        variance = _variance(scales[TAU] + scales[LOCAL + j], old)
+        log_ratio += 0.5 * (math.log1p((new - old) * variance) - (new - old) * state.theta[j] ** 2)
+    if _accept(log_ratio):
+        scales[SLAB] = proposed
+
+    squares = dot(residual, residual)
+    for _ in range(0 if len(problem.counts) else 6):
+        current = scales[SIGMA]
+        step = 1.7 / math.sqrt(problem.total) * np.random.standard_normal()
+        log_ratio = -problem.total * step - 0.5 * squares * math.exp(-2.0 * current) * math.expm1(
+            -2.0 * step
+        )
+        if _accept(
+            log_ratio
+            + _log_prior(problem, SIGMA, current + step)
+            - _log_prior(problem, SIGMA, current)
+        ):
+            scales[SIGMA] += step
+
+
+@kernel
+def _log_marginal(
+    problem: Problem, state: State, slot: int, log_tau: float, log_sigma: float
+) -> float:
+    """Factor ``I + R diag(sd^2) R' / sigma^2`` into `slot`, and integrate the coefficients out."""
+    sd, system, solved = state.sd[slot], state.systems[slot], state.vectors[1]
+    inverse_slab, inverse_sigma = math.exp(-2.0 * state.scales[SLAB]), math.exp(-log_sigma)
+    for j in problem.shrunk:
+        sd[j] = math.sqrt(_variance(log_tau + state.scales[LOCAL + j], inverse_slab))
+    for j in range(len(sd)):
+        fill(state.scaled[j], 0.0)
+        add_scaled(state.scaled[j], sd[j] * inverse_sigma, state.root[j])
+    problem.gram(state.scaled, False, system)
+    value = _log_prior(problem, TAU, log_tau)
+    if not len(problem.counts):
+        value += _log_prior(problem, SIGMA, log_sigma) - problem.total * log_sigma
+    for i in range(len(system)):
+        system[i, i] += 1.0
+        solved[i] = state.root[-1, i] * inverse_sigma
+    _cholesky(system)
+    _solve_lower(system, solved)
+    for i in range(len(system)):
+        value -= math.log(system[i, i]) + 0.5 * solved[i] ** 2
+    return value if value < np.inf else -np.inf
+
+
+@kernel
+def _draw_coefficients(state: State, slot: int) -> None:
+    theta, root, sd, system = state.theta, state.root, state.sd[slot], state.systems[slot]
+    inverse_sigma, gap = math.exp(-state.scales[SIGMA]), state.vectors[1, : len(system)]
+    for i in range(len(gap)):
+        gap[i] = root[-1, i] * inverse_sigma + np.random.standard_normal()
+    for j in range(len(theta)):
+        theta[j] = sd[j] * np.random.standard_normal()
+        add_scaled(gap, -theta[j] * inverse_sigma, root[j])
+    _solve_lower(system, gap)
+    for i in range(len(gap) - 1, -1, -1):
+        gap[i] /= system[i, i]
+        add_scaled(gap[:i], -gap[i], system[i])
+    for j in range(len(theta)):
+        theta[j] += sd[j] ** 2 * inverse_sigma * dot(gap, root[j])
+
+
+def run_chain(
+    problem: Problem,
+    state: State,
+    seed: int,
+    n_sweeps: int,
+    thin: int,
+    tune: bool,
+    out: Array,
+    stop: Array,
+) -> None:
+    """Fill each row of `out` with three log scales and theta, after `thin` rounds of `n_sweeps`."""
+    np.random.seed(seed)
+    scales, residual = state.scales, state.vectors[2, : state.root.shape[1]]
+    for round_number in range(len(out) * thin):
+        if stop[0]:
+            return
+        if len(problem.counts):
+            _augment(problem, state)
+        for _ in range(n_sweeps):
+            copy(residual, state.root[-1])
+            for j in range(len(state.theta)):
+                add_scaled(residual, -state.theta[j], state.root[j])
+            _update_locals(problem, state, residual)
+            _update_given_coefficients(problem, state, residual)
+            log_tau, log_sigma = scales[TAU], scales[SIGMA]
+            log_ratio = -_log_marginal(problem, state, np.int64(0), log_tau, log_sigma)
+            log_tau += state.tuning[0] * np.random.standard_normal()
+            if not len(problem.counts) and np.random.random() < 0.5:
+                log_sigma += (
+                    1.5
+                    / math.sqrt(problem.total)
+                    * np.random.standard_normal()
+                    / np.random.random() ** 0.5
+                )
+            moved = _accept(
+                log_ratio + _log_marginal(problem, state, np.int64(1), log_tau, log_sigma)
+            )
+            if moved:
+                scales[TAU], scales[SIGMA] = log_tau, log_sigma
+            if tune:
+                state.tuning[0] *= math.exp(
+                    (moved - 0.3) / math.sqrt(10.0 + round_number * n_sweeps)
+                )
+            _draw_coefficients(state, np.int64(moved))
+        state.tuning[1] += 1.0
+        copy(out[round_number // thin, :LOCAL], scales)
+        copy(out[round_number // thin, LOCAL:], state.theta)
