@@ -142,7 +142,7 @@ JOBS = [
     ),
     Job(
         "weather, 3 classes",
-        _table("weather_australia"),
+        lambda: read("weather_australia").dropna(subset=["mintemp", "maxtemp"]),
         "location ~ mintemp + maxtemp",
         "categorical",
         peers=_BAMBI,

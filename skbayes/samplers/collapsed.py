@@ -55,7 +55,7 @@ def sample(model: Model, request: Request) -> Result | None:
         return marginal.log_density(to_logs(x)) - np.log(np.tanh(x[sds])).sum(axis=0)
 
     for n_repairs, (x, stats) in enumerate(
-        run_chains(Target(log_density), centre, factor, request, max_thin)
+        run_chains(Target(log_density), centre, factor, request, max_thin, cheap=max_thin > 12)
     ):
         t = to_logs(x)
         theta, effects = marginal.draw(t, request, n_repairs)

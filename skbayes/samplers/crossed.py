@@ -25,7 +25,7 @@ from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
 _MAX_SMALL_LEVELS, _MAX_WIDTH = 30, 80
-_N_CANDIDATES, _TUNE, _MAX_THIN = 6, 120, 4
+_N_CANDIDATES, _TUNE, _MAX_THIN, _DF = 6, 120, 4, 4.0
 
 
 def sample(model: Model, request: Request) -> Result | None:
@@ -40,7 +40,7 @@ def sample(model: Model, request: Request) -> Result | None:
     sampler = _Sampler(model, block, large, request.long_enough())
     if sampler.is_nested:
         return None
-    sampler.run(1, max(1, _TUNE if request.tune is None else request.tune), tune=True)
+    sampler.warm_up(_TUNE if request.tune is None else request.tune)
     thin = 1
     for n_repairs in itertools.count():
         result = judge(prior, sampler.run(sampler.request.draws, thin), "crossed", n_repairs)
@@ -94,21 +94,41 @@ class _Sampler:
         self.t = starting_point(model).t[:, None] + 0.3 * self.rng.standard_normal(
             (self.hyper.size, request.chains)
         )
-        self.steps = np.full((len(large), self.hyper.size), 0.3)
+        self.step = np.array([0.0, *(3 / np.sqrt(g.n_levels + 9) for g in model.prior.groups)])
+        self.centre: Array | None = None
         self.dense = np.zeros((block.width, request.chains))
         self.effects = {k: np.zeros((len(g.pull), request.chains)) for k, g in self.large.items()}
 
-    def run(self, n_kept: int, thin: int, tune: bool = False) -> Draws:
+    def warm_up(self, n_sweeps: int) -> None:
+        """Find the sds by a random walk, and then fit a proposal to them."""
+        self.run(1, max(1, n_sweeps // 2))
+        logs = np.log([factor[0, 0] for factor in self.run(max(10, n_sweeps // 2), 1).factors])
+        self.centre = np.concatenate([[0.0], logs.mean(axis=1)])
+        self.step[1:] = 1.1 * logs.std(axis=1)
+
+    def _candidates(self, moving: list[int]) -> tuple[Array, Array]:
+        """Log sds to choose among, the current ones first, and their log proposal densities."""
+        step, current = self.step[moving, None, None], self.t[moving, :, None]
+        noise = self.rng.standard_t(_DF, (len(moving), current.shape[1], _N_CANDIDATES))
+        if (
+            self.centre is None
+        ):  # A cloud that is as likely from each of its points (Tjelmeland 2004).
+            return current + step * (noise - noise[..., :1]) / 2, np.zeros(noise.shape[1:])
+        centre = self.centre[moving, None, None]
+        noise[..., :1] = (current - centre) / step
+        return centre + step * noise, -(_DF + 1) / 2 * np.log1p(noise**2 / _DF).sum(axis=0)
+
+    def run(self, n_kept: int, thin: int) -> Draws:
         """Advance the chains, and return every `thin`-th state."""
         current = [self.t, self.dense, *self.effects.values()]
-        kept = [np.empty((*values.shape, n_kept)) for values in current]
+        kept = [np.empty((n_kept, *values.shape)) for values in current]
         with progress("Sampling", n_kept * thin, self.request.verbose) as bar:
             for sweep in range(n_kept * thin):
-                self._sweep(tune)
+                self._sweep()
                 bar.update()
                 for store, values in zip(kept, current):
-                    store[..., sweep // thin] = values
-        t, dense, *large = (store.reshape(len(store), -1) for store in kept)
+                    store[sweep // thin] = values
+        t, dense, *large = (np.moveaxis(kept.pop(0), 0, -1).reshape(len(v), -1) for v in current)
         found = dict(zip(self.large, large)) | {
             k: dense[span] for k, span in self.block.others.items()
         }
@@ -118,14 +138,14 @@ class _Sampler:
             self.prior, self.request.chains, theta, effects=effects, **self.hyper.unpack(t)
         )
 
-    def _sweep(self, tune: bool) -> None:
+    def _sweep(self) -> None:
         squares = self.gram[-1, -1]
-        for step, (k, own) in zip(self.steps, self.large.items()):
+        for k, own in self.large.items():
             others = {j: self.between[k, j] @ self.effects[j] for j in self.large if j != k}
             dense_pull = self.gram[:-1, -1:] - sum(
                 self.large[j].shared.T @ self.effects[j] for j in others
             )
-            self._update(k, own.pull - sum(others.values()), dense_pull, step, tune)
+            self._update(k, own.pull - sum(others.values()), dense_pull)
             earlier = sum(values for j, values in others.items() if j < k)
             effects = self.effects[k]
             squares += np.einsum(
@@ -139,17 +159,16 @@ class _Sampler:
         proposed = 0.5 * np.log(squares / self.rng.chisquare(self.total, len(squares)))
         old, new = positive_log_density(np.array([self.t[0], proposed]), self.hyper.constants[0])[0]
         self.t[0] = np.where(
-            tune | (new - old > -self.rng.standard_exponential(len(old))), proposed, self.t[0]
+            (self.centre is None) | (new - old > -self.rng.standard_exponential(len(old))),
+            proposed,
+            self.t[0],
         )
 
-    def _update(self, k: int, pull: Array, dense_pull: Array, step: Array, tune: bool) -> None:
-        """Choose the sds from a cloud of candidates (Tjelmeland 2004), then draw the rest given them."""
+    def _update(self, k: int, pull: Array, dense_pull: Array) -> None:
+        """Choose the sds among candidates, then draw the rest given them."""
         own, rng, width, n_chains = self.large[k], self.rng, self.block.width, self.t.shape[1]
         moving = [1 + j for j in (k, *self.block.others)]
-        noise = step[moving, None, None] * rng.standard_normal(
-            (len(moving), n_chains, _N_CANDIDATES)
-        )
-        cloud = self.t[moving, :, None] + noise - noise[..., :1]
+        cloud, log_proposal = self._candidates(moving)
         variance = np.exp(2 * self.t[0])[:, None]
         ridges = variance * np.exp(-2 * cloud)
         weights = 1 / (own.patterns + ridges[0][..., None])
@@ -178,15 +197,13 @@ class _Sampler:
 
         chosen = (
             np.arange(n_chains),
-            (log_density + rng.gumbel(size=log_density.shape)).argmax(axis=1),
+            (log_density - log_proposal + rng.gumbel(size=log_density.shape)).argmax(axis=1),
         )
-        if tune:
-            moves = cloud[:, *chosen] - self.t[moving]
-            step[moving] = np.sqrt(0.9 * step[moving] ** 2 + 0.1 * (moves**2).mean(axis=1))
+
         self.t[moving], lower, sigma = cloud[:, *chosen], lower[chosen], np.sqrt(variance)
         target = lower[:, -1, :-1] + sigma * rng.standard_normal((n_chains, width))
         self.dense[:] = np.linalg.solve(lower[:, :-1, :-1].mT, target[..., None])[..., 0].T
         effects, weights = self.effects[k], weights[chosen].T
         rng.standard_normal(out=effects)
-        effects *= (np.sqrt(weights) * sigma.T)[own.pattern_of]
-        effects += weights[own.pattern_of] * (pull - own.shared @ self.dense)
+        effects *= (np.sqrt(weights) * sigma.T).take(own.pattern_of, axis=0)
+        effects += weights.take(own.pattern_of, axis=0) * (pull - own.shared @ self.dense)

@@ -50,7 +50,7 @@ def sample(model: Model, request: Request) -> Result | None:
     # Thinning is cheap on few rows; on many, the Hamiltonian sampler soon does better.
     max_thin = int(np.clip(8000 / (len(model.data.y) * len(prior.outputs)), 4, 16))
     for n_repairs, (points, stats) in enumerate(
-        run_chains(target, centre, factor, request, max_thin)
+        run_chains(target, centre, factor, request, max_thin, cheap=len(model.data.y) < 100)
     ):
         noise = hyper.noise(points[width:])
         draws = Draws.from_basis(prior, request.chains, points[:width], stats=stats, **noise)

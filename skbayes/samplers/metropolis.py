@@ -19,7 +19,6 @@ Bracket = Callable[[Array], tuple[Array, Array]]
 """A cheap stand-in for a log density: it returns values, and bounds on their errors."""
 
 _WIDE_SHARE, _WIDE_DF = 0.05, 2.0
-_DFS = (400.0, 60.0, 20.0, 8.0, 4.0)
 _BURN_IN = 25
 _LARGEST_WEIGHT_SHARE = 0.01
 
@@ -77,16 +76,19 @@ class Target:
 
 
 def run_chains(
-    target: Target, centre: Array, factor: Array, request: Request, max_thin: int
+    target: Target, centre: Array, factor: Array, request: Request, max_thin: int, cheap: bool
 ) -> Iterator[tuple[Array, dict[str, Array]]]:
     """Yield ever longer runs as (points, statistics), until that would pass `max_thin`.
 
     Yields nothing if no proposal fits well enough. ``factor @ factor.T`` is a first covariance.
+    Where scoring a point is `cheap` beside the rest of a fit, more proposals are spent on each draw.
     """
     rng = request.rng(0)
-    proposal, efficiency = _adapt(target, _Proposal(centre, factor, _DFS[0]), rng)
+    proposal, efficiency = _adapt(
+        target, _Proposal(centre, factor, _tail_choices(len(centre))[0]), rng
+    )
     # With near-lognormal weights, the autocorrelation time is about 2 / efficiency - 0.7.
-    thin = math.ceil((2 / efficiency - 0.7) / 2.2)
+    thin = math.ceil((2 / efficiency - 0.7) / (1.3 if cheap and efficiency > 0.4 else 2.2))
     while thin <= max_thin:
         length = _BURN_IN + thin * request.draws
         points, log_proposal = proposal.draw(rng, request.chains * length)
@@ -104,6 +106,11 @@ def run_chains(
             yield points[:, kept], {"acceptance_rate": moved.mean(axis=1)}
         proposal = _refit(proposal, points, log_weights, log_proposal)
         thin *= 2
+
+
+def _tail_choices(size: int) -> tuple[float, ...]:
+    """Degrees of freedom to try. Lighter tails would gain little, and can stall in a skewed tail."""
+    return 2.0 * size + 1, size + 2.0, size / 4 + 2.5
 
 
 def _efficiency(log_weights: Array) -> float:
@@ -124,7 +131,7 @@ def _adapt(
         efficiency = _efficiency(log_weights)
         if efficiency > 0.8 * best_efficiency:  # The later estimate is the more reliable one.
             best, best_efficiency = proposal, efficiency
-        if efficiency > (0.85 if n_points == 400 else 0.7) or efficiency * n_points < size / 4:
+        if efficiency > (0.78 if n_points == 400 else 0.65) or efficiency * n_points < size / 4:
             break
         proposal = _refit(proposal, points, log_weights, log_proposal)
     return best, max(best_efficiency, 1e-9)
@@ -158,7 +165,7 @@ def _refit(
         terms += size * 0.5 * math.log(1 - 1 / df)
         return float(terms.max() + np.log(weights @ np.exp(terms - terms.max())))
 
-    df = min(_DFS, key=cost)
+    df = min(_tail_choices(size), key=cost)
     return _Proposal(fitted.centre, fitted.factor * math.sqrt(1 - 1 / df), df)
 
 

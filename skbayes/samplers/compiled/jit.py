@@ -34,7 +34,9 @@ _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:
 _lock = threading.Lock()
 
 
-def compile_unit(function: Any, returns: Any, *examples: Any, entry: bool = False, **options: Any) -> Any:
+def compile_unit(
+    function: Any, returns: Any, *examples: Any, entry: bool = False, **options: Any
+) -> Any:
     """Compile `function` for arguments like `examples`, or load it from the cache on disk.
 
     An `entry` is called from Python. Any other unit is handed to compiled code as a pointer,

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbayes.model.densities import positive_log_density
+from skbayes.model.special import softplus
 from skbayes.samplers.compiled.jit import kernel
 from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
 from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
 from skbayes.support.types import Array
 
 TAU, SLAB, SIGMA, LOCAL = range(4)
+_N_STRETCHES = 8
 
 
 class Problem(NamedTuple):
@@ -33,6 +35,7 @@ class Problem(NamedTuple):
     total: float  # The sum of the weights.
     shrunk: Array
     constants: Array  # (4, 8): the priors of tau, the slab, sigma and a local scale.
+    period: int  # Steps 2 to 4 cost the most in a wide model, and run once in this many rounds.
     gram: Any = None  # The compiled `gram`.
 
 
@@ -92,14 +95,46 @@ def _solve_lower(lower: Array, values: Array) -> None:
 
 
 @kernel
+def _rescale(problem: Problem, state: State, eta: Array) -> None:
+    """Stretch all coefficients, tau and the slab together, under the logistic likelihood itself.
+
+    The Polya-Gamma weights pin the size of the linear predictor, which the data leave loose when
+    the classes are nearly separable.
+    """
+    theta, scales = state.theta, state.scales
+    squares = dot(theta, theta)
+    for j in problem.shrunk:
+        squares -= theta[j] ** 2
+    current, best = 0.0, 0.0
+    for attempt in range(_N_STRETCHES):
+        proposed = current + 0.4 * np.random.standard_normal() * (attempt > 0)
+        stretch = math.exp(proposed)
+        value = (len(theta) - len(problem.shrunk)) * proposed - 0.5 * squares * stretch**2
+        value += _log_prior(problem, TAU, scales[TAU] + proposed) + _log_prior(
+            problem, SLAB, scales[SLAB] + proposed
+        )
+        for i in range(len(eta)):
+            at = problem.offset[i] + stretch * eta[i]
+            value += problem.target[i] * at - problem.counts[i] * (softplus(at) - 0.5 * at)
+        if attempt == 0 or _accept(value - best):
+            current, best = proposed, value
+    scales[TAU] += current
+    scales[SLAB] += current
+    add_scaled(theta, math.expm1(current), theta)
+    add_scaled(eta, math.expm1(current), eta)
+
+
+@kernel
 def _augment(problem: Problem, state: State) -> None:
     """Draw the Polya-Gamma weights, and form R and z."""
     width, weighted, eta = len(state.theta), state.weighted, state.vectors[0]
-    copy(eta, problem.offset)
+    fill(eta, 0.0)
     for j in range(width):
         add_scaled(eta, state.theta[j], problem.columns[j])
+    if len(eta) < 10 * width:
+        _rescale(problem, state, eta)
     for i in range(len(eta)):
-        eta[i] = root = math.sqrt(polya_gamma(problem.counts[i], eta[i]))
+        eta[i] = root = math.sqrt(polya_gamma(problem.counts[i], problem.offset[i] + eta[i]))
         weighted[width, i] = problem.target[i] / root - root * problem.offset[i] if root else 0.0
     for j in range(width):
         column, source = weighted[j], problem.columns[j]
@@ -111,24 +146,34 @@ def _augment(problem: Problem, state: State) -> None:
 
 
 @kernel
+def _jump_density(t: float, slab: float) -> float:
+    """The density, up to a constant, of a Laplace jump to either the spike or the `slab`."""
+    return math.exp(-abs(t)) + math.exp(-abs(t - slab))
+
+
+@kernel
 def _update_locals(problem: Problem, state: State, residual: Array) -> None:
     scales, theta, root = state.scales, state.theta, state.root
     precision, inverse_slab = math.exp(-2.0 * scales[SIGMA]), math.exp(-2.0 * scales[SLAB])
+    slab = max(scales[SLAB] - scales[TAU] - 0.5, 2.0)
     for j in problem.shrunk:
         information = precision * dot(root[j], root[j])
         pull = precision * dot(root[j], residual) + information * theta[j]
         current = scales[LOCAL + j]
-        proposed = current + np.random.standard_normal() * (
-            1.5 if np.random.random() < 0.6 else 4.5
-        )
+        choice, asymmetry = np.random.random(), 1.0
+        proposed = np.random.standard_exponential() * (1.0 if (8 * choice) % 1 < 0.5 else -1.0)
+        if choice < 0.25:
+            proposed += current
+        else:
+            proposed += slab * (choice < 0.625)
+            asymmetry = _jump_density(current, slab) / _jump_density(proposed, slab)
         old, new = (
             _variance(scales[TAU] + current, inverse_slab),
             _variance(scales[TAU] + proposed, inverse_slab),
         )
         old_gain, new_gain = 1.0 + old * information, 1.0 + new * information
-        log_ratio = 0.5 * (
-            pull * pull * (new / new_gain - old / old_gain) - math.log(new_gain / old_gain)
-        )
+        log_ratio = 0.5 * pull * pull * (new / new_gain - old / old_gain)
+        log_ratio += math.log(asymmetry * math.sqrt(old_gain / new_gain))
         if _accept(
             log_ratio + _log_prior(problem, LOCAL, proposed) - _log_prior(problem, LOCAL, current)
         ):
@@ -242,6 +287,8 @@ def run_chain(
             for j in range(len(state.theta)):
                 add_scaled(residual, -state.theta[j], state.root[j])
             _update_locals(problem, state, residual)
+            if (round_number + 1) % problem.period:
+                continue
             _update_given_coefficients(problem, state, residual)
             log_tau, log_sigma = scales[TAU], scales[SIGMA]
             log_ratio = -_log_marginal(problem, state, np.int64(0), log_tau, log_sigma)

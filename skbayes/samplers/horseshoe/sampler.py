@@ -1,5 +1,7 @@
 """Set the Gibbs sampler up, judge it, and lengthen it."""
 
+import itertools
+
 import numpy as np
 from numba import types
 
@@ -8,7 +10,7 @@ from skbayes.model.draws import Draws
 from skbayes.model.moments import compute_moments
 from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
-from skbayes.samplers.convergence import judge, thinning_needed
+from skbayes.samplers.convergence import judge
 from skbayes.samplers.horseshoe import gibbs
 from skbayes.samplers.horseshoe.gibbs import LOCAL, SIGMA, SLAB, TAU, Problem, State
 from skbayes.samplers.pilot import starting_point
@@ -16,7 +18,7 @@ from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
-_TUNE, _MAX_THIN = 250, 32
+_TUNE, _MAX_THIN, _WIDE_PERIOD = 250, 128, 4
 _MAX_MEAN_COUNT = 20  # A Polya-Gamma draw costs one step for each weighted trial.
 
 
@@ -46,7 +48,10 @@ def sample(model: Model, request: Request) -> Result | None:
     n_sweeps = int(
         np.clip((100 * problem.counts.sum() + 60_000) / (width * (600 + rank**2 / 5)), 1, 8)
     )
-    tune, thin = _TUNE if request.tune is None else request.tune, 1 + 2 * (width > len(data.y))
+    tune, thin = (
+        _TUNE if request.tune is None else request.tune,
+        problem.period * (2 if width > 10 * len(data.y) else 1),
+    )
 
     with Workers(request) as workers:
 
@@ -69,27 +74,32 @@ def sample(model: Model, request: Request) -> Result | None:
                     bar,
                     lambda: sum(s.tuning[1] for s in states) - before,
                 )
-            return out.reshape(-1, LOCAL + width).T
+            return out
 
         square = np.zeros((1, 1))
-        gram = workers.compile(lambda: compile_unit(gibbs.gram, types.none, square, True, square, _nrt=True))
+        gram = workers.compile(
+            lambda: compile_unit(gibbs.gram, types.none, square, True, square, _nrt=True)
+        )
         problem = problem._replace(gram=gram)
         example = calls(np.zeros((len(states), 1, 1)), 1, True)[0]
         run_chain = workers.compile(
             lambda: compile_unit(gibbs.run_chain, types.none, *example, entry=True)
         )
         run(1, tune * thin, True)
-        for n_repairs in range(4):
-            out = run(request.draws, thin, False)
+        kept = run(request.draws, thin, False)
+        for n_repairs in itertools.count():
+            out = kept.reshape(-1, LOCAL + width).T
             theta = np.ascontiguousarray(loc[:, None] + units[:, None] * out[LOCAL:])
             sigma = None if logistic else np.exp(out[SIGMA])
             draws = Draws.from_basis(
                 prior, request.chains, theta, sigma=sigma, shrinkage=np.exp(out[[TAU, SLAB]])
             )
             result = judge(prior, draws, "horseshoe", n_repairs)
-            if result.diagnostics["converged"] or thin == _MAX_THIN:
+            if result.diagnostics["converged"] or 2 * thin > _MAX_THIN:
                 break
-            thin = min(thin * thinning_needed(result), _MAX_THIN)
+            # Double the run: keep every other draw so far, and go on at the new spacing.
+            thin, kept = 2 * thin, kept[:, ::2]
+            kept = np.hstack([kept, run(request.draws - kept.shape[1], thin, False)])
     return result
 
 
@@ -110,14 +120,9 @@ def _problem(model: Model, loc: Array, units: Array) -> Problem:
         for each in (scales.tau, scales.slab, prior.sigma or scales.tau, scales.local)
     ]
     columns = np.ascontiguousarray((columns * units).T)
+    total, period = float(data.weights.sum()), _WIDE_PERIOD if len(columns) > len(data.y) else 1
     return Problem(
-        columns,
-        target,
-        offset,
-        counts,
-        float(data.weights.sum()),
-        scales.positions,
-        np.array(constants),
+        columns, target, offset, counts, total, scales.positions, np.array(constants), period
     )
 
 

@@ -1,0 +1,39 @@
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skbayes import (
+    BayesianGLM,
+    BayesianLinearRegression,
+    BayesianLogisticRegression,
+    HierarchicalRegression,
+)
+
+REASON = (
+    "MCMC is equivalent in distribution only: see test_invariants.test_weights_are_repeated_rows"
+)
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, BayesianGLM | BayesianLogisticRegression):
+        return {
+            f"check_sample_weight_equivalence_on_{kind}_data": REASON
+            for kind in ("dense", "sparse")
+        }
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore:HierarchicalRegression has neither")
+@parametrize_with_checks(
+    [
+        front(random_state=0)
+        for front in (
+            BayesianLinearRegression,
+            HierarchicalRegression,
+            BayesianGLM,
+            BayesianLogisticRegression,
+        )
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)

@@ -1,0 +1,210 @@
+"""Each sampler, family and prior against PyMC's NUTS: means, sds and tail quantiles."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+from sklearn.base import clone
+
+from skbayes import BayesianLinearRegression, BayesianLogisticRegression, HierarchicalRegression
+from skbayes.priors import (
+    LKJ,
+    Cauchy,
+    Exponential,
+    Flat,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    HalfStudentT,
+    Horseshoe,
+    InverseGamma,
+    Laplace,
+    Normal,
+    OnVariance,
+    StudentT,
+)
+from tests.helpers import assert_same_distribution, estimator, read, simulate
+
+
+def all_draws(model):
+    groups = dict.fromkeys(group.name for group in model.posterior_.prior.groups)
+    return pd.concat(
+        [model.posterior_draws(), *(model.group_draws(g).iloc[:, :2] for g in groups)], axis=1
+    )
+
+
+def check(model, sampler, *data, **weights):
+    model.fit(*data, **weights)
+    oracle = (
+        clone(model).set_params(engine="pymc", chains=2, draws=2000, tune=600).fit(*data, **weights)
+    )
+    assert (model.sampler_, oracle.sampler_) == (sampler, "pymc")
+    assert_same_distribution(all_draws(model), all_draws(oracle))
+
+
+@pytest.mark.parametrize(
+    ("table", "front", "formula", "sampler"),
+    [
+        (
+            "climbers_sub",
+            BayesianLogisticRegression,
+            "success ~ age + oxygen_used + (1 | expedition_id)",
+            "nuts",
+        ),
+        ("wells", BayesianLogisticRegression, "switched ~ .", "independence"),
+        (
+            "radon_mn",
+            HierarchicalRegression,
+            "log_radon ~ floor + log_uranium + (1 | county)",
+            "collapsed",
+        ),
+        ("sleepstudy", HierarchicalRegression, "Reaction ~ Days + (Days | Subject)", "collapsed"),
+        (
+            "Penicillin",
+            HierarchicalRegression,
+            "diameter ~ (1 | plate) + (1 | sample)",
+            "collapsed",
+        ),
+        ("Pastes", HierarchicalRegression, "strength ~ (1 | batch/cask)", "collapsed"),
+    ],
+)
+def test_public_tables(table, front, formula, sampler):
+    check(front(formula, random_state=0), sampler, read(table))
+
+
+CASES = {
+    "exact": (
+        "gaussian",
+        "x * a",
+        {"prior_coef": {"x": Flat()}, "prior_sigma": OnVariance(InverseGamma(3, 2))},
+    ),
+    "independence": (
+        "student_t",
+        "x + z",
+        {"sigma_formula": "x", "prior_coef": Laplace(0, 0.2), "prior_aux": Gamma(4, 1)},
+    ),
+    "independence 2": (
+        "negative_binomial",
+        "x + offset(log(exposure))",
+        {"prior_coef": Cauchy(0, 0.1)},
+    ),
+    "independence 3": (
+        "multiclass",
+        "x",
+        {"prior_intercept": Normal(0, 1), "prior_coef": Normal(0, 1)},
+    ),
+    "nuts": (
+        "gamma",
+        "x + (1 | g)",
+        {"prior_aux": HalfNormal(5), "prior_group_sd": HalfCauchy(0.3)},
+    ),
+    "nuts 2": (
+        "poisson",
+        "x + (x | g)",
+        {"prior_group_cor": LKJ(3), "prior_coef": StudentT(4, 0, 0.3)},
+    ),
+    "nuts 3": (
+        "binomial",
+        "x + z + (1 | g)",
+        {"prior_coef": Horseshoe(df=4), "prior_group_sd": HalfStudentT(4, 1)},
+    ),
+    "horseshoe": (
+        "binary",
+        "x + z + a",
+        {"prior_coef": Horseshoe(par_ratio=2, df=4), "center_predictors": True},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_families_and_priors_with_weights(case):
+    kind, formula, options = CASES[case]
+    X, y = simulate(kind, n=60, n_groups=15)
+    check(
+        estimator(kind, formula, **options),
+        case.split()[0],
+        X,
+        y,
+        sample_weight=1 + np.arange(60) % 2,
+    )
+
+
+def test_a_model_written_by_hand():
+    """No code is shared here: not the design, the scaling, or the construction of the LKJ prior."""
+    X, y = simulate(n=90, n_groups=15, group_sd=1)
+    codes, x, z = pd.factorize(X["g"])[0], X["x"].to_numpy(), X["z"].to_numpy()
+    with pm.Model():
+        slope, sigma = (
+            pm.Normal("x", 0, 2.5 * y.std(ddof=1) / x.std(ddof=1)),
+            pm.Exponential("sigma", 1 / y.std(ddof=1)),
+        )
+        intercept = pm.Deterministic(
+            "Intercept", pm.Normal("centred", y.mean(), 2.5 * y.std(ddof=1)) - slope * x.mean()
+        )
+        root, cor, sd = pm.LKJCholeskyCov(
+            "root", eta=2, n=3, sd_dist=pm.Exponential.dist(2, size=3)
+        )
+        effects = (pm.Normal("units", shape=(15, 3)) @ root.T)[codes]
+        pm.Normal(
+            "y",
+            intercept + slope * x + (effects * np.column_stack([x**0, x, z])).sum(axis=1),
+            sigma,
+            observed=y,
+        )
+        pm.Deterministic("scales", pm.math.concatenate([sd, cor[[1, 2, 2], [0, 0, 1]]]))
+        trace = pm.sample(
+            2000,
+            tune=600,
+            chains=2,
+            cores=1,
+            target_accept=0.95,
+            random_seed=0,
+            nuts_sampler="pymc",
+            quiet=True,
+        )
+    ours = (
+        HierarchicalRegression("x + (x + z | g)", prior_group_sd=Exponential(2), random_state=0)
+        .fit(X, y)
+        .posterior_draws()
+    )
+    theirs = np.hstack(
+        [
+            trace.posterior[name].values.reshape(4000, -1)
+            for name in ("Intercept", "x", "sigma", "scales")
+        ]
+    )
+    assert_same_distribution(ours, pd.DataFrame(theirs, columns=ours.columns))
+
+
+def test_pymc_distributions_as_priors():
+    X, y = simulate(n=15)
+    ours = BayesianLinearRegression(
+        "x + z", prior_coef=Normal(1, 0.3), prior_sigma=Gamma(9, 3), random_state=0
+    ).fit(X, y)
+    theirs = (
+        clone(ours)
+        .set_params(prior_coef=pm.Normal.dist(1, 0.3), prior_sigma=pm.Gamma.dist(9, 3))
+        .fit(X, y)
+    )
+    assert theirs.sampler_ == "pymc"
+    assert_same_distribution(ours.posterior_draws(), theirs.posterior_draws())
+    slopes = theirs.set_params(prior_only=True).fit(X, y).posterior_draws()
+    assert (
+        stats.kstest(slopes["x"] - slopes["z"], stats.norm(0, 0.3 * np.sqrt(2)).cdf).pvalue > 1e-4
+    )
+    with pytest.raises(ValueError, match="allows negative values"):
+        clone(ours).set_params(prior_sigma=pm.Normal.dist()).fit(X, y)
+
+
+def test_to_pymc_has_the_users_names_and_the_same_likelihood():
+    X, y = simulate("poisson")
+    built = estimator("poisson", "I(x / 2) + (x | g)").to_pymc(X, y)
+    names = ["Intercept", "I(x ÷ 2)", "Intercept|g", "x|g"]
+    intercept, slope, levels, slopes, rate = pm.draw(
+        [*map(built.__getitem__, names), built["y"].owner.inputs[-1]], random_seed=0
+    )
+    codes = pd.factorize(X["g"], sort=True)[0]
+    np.testing.assert_allclose(
+        np.log(rate), intercept + levels[codes] + (slope / 2 + slopes[codes]) * X["x"], atol=1e-9
+    )

@@ -1,0 +1,95 @@
+"""The compiled density, against finite differences and NumPy."""
+
+import numba
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skbayes import BayesianLogisticRegression
+from skbayes.design.table import read_table
+from skbayes.estimators.problem import describe_problem
+from skbayes.model import special
+from skbayes.model.build import build_data
+from skbayes.model.description import Model
+from skbayes.priors import Horseshoe, Laplace
+from skbayes.samplers.compiled.workers import Workers
+from skbayes.samplers.hamiltonian.assemble import Assembly
+from skbayes.samplers.hamiltonian.chains import Chains
+from skbayes.samplers.hamiltonian.nuts import Metric
+from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
+from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.request import Request
+from tests.helpers import KINDS, Z, estimator, simulate
+
+
+def assert_gradient_is_right(model, X, y, weights=None):
+    problem = describe_problem(model, read_table(X), y, weights)
+    description, request = (
+        Model(problem.prior, build_data(problem.prior, problem.training)),
+        Request(chains=1),
+    )
+    with Workers(request) as workers:
+        chains = Chains(Assembly(description), run_pilot(description), request, workers)
+    size, state = chains.assembly.size, chains.chains[0].states[0]
+    chains.metric = Metric(np.ones(size), np.zeros((0, 0)))
+
+    def evaluate(position):
+        state[:size] = position
+        chains.run_chain(*chains._calls(0, 1, 0.0, 1)[0])
+        return state[-1], state[size : 2 * size].copy()
+
+    start = state[:size].copy()
+    numeric = [
+        (evaluate(start + step)[0] - evaluate(start - step)[0]) / 2e-5
+        for step in 1e-5 * np.eye(size)
+    ]
+    np.testing.assert_allclose(evaluate(start)[1], numeric, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_gradient_of_each_family_with_crossed_nested_and_correlated_terms(kind):
+    X, y = simulate(kind, n=600)
+    model = estimator(
+        kind,
+        "x + z + offset(exposure / 9) + (x + z | g) + (1 | g:a) + (x || n)",
+        prior_coef={"z": Laplace()},
+    )
+    assert_gradient_is_right(model, X, y, None if kind == "binary" else X["exposure"])
+
+
+@pytest.mark.parametrize(
+    "options", [{"sigma_formula": "x + a"}, {"prior_coef": {"a": Horseshoe(), "z": Horseshoe()}}]
+)
+def test_gradient_with_a_model_of_sigma_or_a_horseshoe(options):
+    assert_gradient_is_right(estimator("student_t", "a + x + z + (x | g)", **options), *simulate())
+
+
+def test_gradient_with_sparse_columns():
+    X = sparse.random_array((200, 6), density=0.2, rng=0)
+    assert_gradient_is_right(BayesianLogisticRegression(), X, np.arange(200) % 3)
+
+
+def test_compiled_exp_and_log_match_numpy():
+    @numba.njit
+    def apply(x):
+        return special.exp(x), special.log(abs(x)), special.log1p(abs(x))
+
+    x = np.concatenate([np.linspace(-700, 700, 2000), np.geomspace(1e-300, 3, 2000)])
+    expected = np.column_stack([np.exp(x), np.log(abs(x)), np.log1p(abs(x))])
+    np.testing.assert_allclose([apply(value) for value in x], expected, rtol=2e-15)
+    assert np.isnan(apply(np.nan)).all()
+
+
+@pytest.mark.parametrize(("count", "eta"), [(1, 1e-9), (1, 1.0), (3, -3.5), (1, 20.0), (1, 90.0)])
+def test_polya_gamma_has_the_right_laplace_transform(count, eta):
+    draws = _draw_polya_gamma(count, eta)
+    for t in (1.0, 8.0, 40.0):
+        values = np.exp(-t * draws)
+        expected = (np.cosh(eta / 2) / np.cosh(np.sqrt(eta**2 / 4 + t / 2))) ** count
+        assert abs(values.mean() - expected) < Z * values.std() / np.sqrt(len(draws))
+
+
+@numba.njit
+def _draw_polya_gamma(count, eta):
+    np.random.seed(0)  # noqa: NPY002
+    return np.array([polya_gamma(count, eta) for _ in range(200_000)])
