@@ -69,7 +69,13 @@ class Unwrapped:
         """The wrappers and steps, at any depth, that looked at y when they were fitted."""
         parts = [part for step in self.steps for part in (step, *step.get_params().values())]
         estimators = [part for part in parts if isinstance(part, BaseEstimator)]
-        return self.selectors + [part for part in estimators if get_tags(part).target_tags.required]
+        # Univariate and model-based selectors read y without declaring that they need it.
+        return self.selectors + [
+            part
+            for part in estimators
+            if get_tags(part).target_tags.required
+            or {"score_func", "importance_getter"} & set(vars(part))
+        ]
 
 
 def unwrap(model: Any) -> Unwrapped:

@@ -150,14 +150,23 @@ def test_weather_loo_and_differences(weather):
         "0.0",
     ]
     values, errors = over_seeds(figures)
-    errors[2::3] += values[2::3] / 400 / Z  # R's loo divides by n - 1 where ArviZ divides by n.
     for value, text, error in zip(values, texts, errors):
         near(value, text, error)
 
 
 @pytest.mark.parametrize(
     ("formula", "texts"),
-    [*zip(FORMULAS, ["3.266 0.787 0.400 0.965 -569.1", "3.731 0.676 0.505 0.940 -625.2", "1.084 0.451 0.675 0.945 -463.1", "1.153 0.487 0.635 0.950 -461.4"])],
+    [
+        *zip(
+            FORMULAS,
+            [
+                "3.266 0.787 0.400 0.965 -569.1",
+                "3.731 0.676 0.505 0.940 -625.2",
+                "1.084 0.451 0.675 0.945 -463.1",
+                "1.153 0.487 0.635 0.950 -461.4",
+            ],
+        )
+    ],
 )
 def test_weather_fixed_fold_scores(weather, formula, texts):
     def scores(seed):

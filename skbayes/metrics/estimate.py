@@ -48,6 +48,7 @@ def standard_error(values: Array, weights: Array, clusters: Array | None = None)
     """The standard error of a weighted sum, with rows or whole `clusters` as the independent units."""
     deviations = values - weights @ values / weights.sum()
     if clusters is None:
-        return float(np.sqrt(weights @ deviations**2))
+        total = weights.sum()
+        return float(np.sqrt(weights @ deviations**2 * total / max(total - 1, total / 2)))
     sums = np.bincount(clusters, weights * deviations)[np.bincount(clusters, weights) > 0]
     return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1))) if len(sums) > 1 else np.nan

@@ -1,5 +1,6 @@
 """Outcomes beside their forecasts, with each row's error, coverage and CRPS."""
 
+import copy
 import functools
 from typing import Any
 
@@ -11,7 +12,7 @@ from skbayes.design.target import as_vector, read_numbers
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
 
-_CRPS_LEVELS = [1e-6, 1e-4, 0.003, 0.03, 0.18, 0.5, 0.82, 0.97, 0.997, 1 - 1e-4, 1 - 1e-6]
+_CRPS_LEVELS = [2e-5, 0.002, 0.04, 0.25, 0.75, 0.96, 0.998, 1 - 2e-5]
 _CRPS_NODES = 4
 _CRPS_COUNTS = 6  # A panel of at most this many counts is summed term by term.
 
@@ -125,7 +126,9 @@ class MixtureForecast:
 
     def crps(self) -> Array:
         """Integrate (F(x) - [x >= y])^2 in panels between quantiles, with one edge at y."""
-        quantiles = self.predictive.quantile(_CRPS_LEVELS)
+        predictive = copy.copy(self.predictive)
+        predictive.tail_error = 2e-6  # The tails enter squared, or beside 1.
+        quantiles = predictive.quantile(_CRPS_LEVELS)
         y = self.y[:, None]
         inside = np.clip(np.ceil(y) if self.discrete else y, quantiles[:, :1], quantiles[:, -1:])
         edges = np.sort(np.hstack([quantiles, inside]), axis=1)
@@ -146,9 +149,7 @@ class MixtureForecast:
             used = weights.any(axis=0)
             if used.any():
                 points, weights = points[:, used], weights[:, used]
-                total += (weights * (self.predictive.cdf_at(points) - (points >= y)) ** 2).sum(
-                    axis=1
-                )
+                total += (weights * (predictive.cdf_at(points) - (points >= y)) ** 2).sum(axis=1)
         return total
 
 

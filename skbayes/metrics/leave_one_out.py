@@ -9,11 +9,13 @@ from skbayes.metrics.estimate import ElpdEstimate, LooEstimate, standard_error
 from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
 from skbayes.model.family import Parameters
+from skbayes.posterior.predictive import Predictive
 from skbayes.support.messages import check_count, listing
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
 _LEAST_DRAWS = 100
+_FEW_ROWS, _LOW_K, _MAX_MENDED = 2, 0.2, 5000
 
 
 def loo(
@@ -40,7 +42,7 @@ def loo(
     refit : bool, default=True
         False gives plain PSIS.
     max_refits : int, default=50
-        The budget of refits, spent on the worst rows first.
+        The budget of refits, spent on the worst rows first. At most 5,000 rows are integrated.
 
     Returns
     -------
@@ -68,7 +70,7 @@ def loo(
     with progress("Leaving rows out", len(weights), verbose) as bar:
         pointwise, pareto_k, fitted = predictive.reduce_draws(on_block).T
     limit = min(0.7, 1 - 1 / np.log10(predictive.n_draws))
-    doubtful = [row for row in np.argsort(-pareto_k) if pareto_k[row] > limit]
+    doubtful = _doubtful_rows(predictive, pareto_k, limit)
     n_refits = n_integrated = 0
     if refit and doubtful:
         outcomes, log_jacobian = predictive.on_model_scale(predictive.outcomes(rows.y))
@@ -129,6 +131,20 @@ def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEs
     return ElpdEstimate(
         *_totals(fitted - penalty, penalty, rows.weights), rows.spread(fitted - penalty)
     )
+
+
+def _doubtful_rows(predictive: Predictive, pareto_k: Array, limit: float) -> list[int]:
+    """The rows to mend, worst first.
+
+    A row that is nearly alone in its group is often too high by 0.2 or more even where its Pareto k
+    passes, and integrating is cheap there. So for those rows a lower k is enough.
+    """
+    alone = np.zeros(len(pareto_k), dtype=bool)
+    for values in predictive.rows.groups:
+        alone |= np.bincount(values.codes)[values.codes] <= _FEW_ROWS
+    order = np.argsort(-pareto_k)
+    doubtful = (pareto_k > limit) | (alone & (pareto_k > _LOW_K))
+    return order[doubtful[order]][:_MAX_MENDED].tolist()
 
 
 def _totals(pointwise: Array, penalty: Array, weights: Array) -> tuple[float, float, float]:

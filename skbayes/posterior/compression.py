@@ -34,6 +34,7 @@ class Compressed(Mixture):
     """A mixture over a Chebyshev grid. `moments` are those of the draws, on the same grid."""
 
     moments: Array = field(default_factory=lambda: np.zeros(0))
+    floor: float = 0.0  # An error in the CDF that is allowed however far out in a tail.
 
     def checked_average(self, values: Array, tolerance: Any) -> Array:
         """Average over the components, with NaN where the error may pass `tolerance`."""
@@ -48,7 +49,7 @@ class Compressed(Mixture):
     def checked_cdf(self, y: Array) -> Array:
         values = self.family.cdf(y[:, None], self.parameters)
         found = self.checked_average(
-            values, lambda p: TOLERANCE * np.clip(20 * p * (1 - p), 0, 1) + 1e-14
+            values, lambda p: TOLERANCE * np.clip(20 * p * (1 - p), 0, 1) + self.floor
         )
         return np.where(found < 1e-12, values.max(axis=1), found).clip(0.0, 1.0)
 
@@ -56,12 +57,13 @@ class Compressed(Mixture):
         return np.where(np.isnan(self.checked_cdf(y)), np.nan, y)
 
 
-def solve(chunk: Chunk, task: Task, width: int) -> Array:
+def solve(chunk: Chunk, task: Task, width: int, floor: float = 1e-14) -> Array:
     """Run `task` on every row, compressed where that is accurate. Returns (n_rows, width)."""
     results = np.full((len(chunk.rows), width), np.nan)
     for boost in (0, 1) if chunk.sigma_X is None else ():
         todo = np.flatnonzero(np.isnan(results).any(axis=1) & ~chunk.is_new)
         for rows, mixture in _compress(chunk, todo, boost) if todo.size else ():
+            mixture.floor = floor
             results[rows] = task(mixture, rows)
     return solve_directly(chunk, task, results)
 

@@ -68,6 +68,7 @@ class Predictive:
             self.rows = design.encode(table, None if group_effects else ())
         self.family, self.classes = posterior.prior.family, posterior.classes
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
+        self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
         self.inputs: Any = table  # X as the user gave it, before any pipeline step.
 
     def __len__(self) -> int:
@@ -199,7 +200,7 @@ class Predictive:
             def task(mixture: Mixture, rows: Array) -> Array:
                 return np.column_stack([mixture.checked_cdf(y) for y in points[span][rows].T])
 
-            return solve(chunk, task, points.shape[1])
+            return solve(chunk, task, points.shape[1], self.tail_error)
 
         return self.map_chunks(on_chunk)
 
@@ -423,7 +424,7 @@ class Predictive:
         def task(mixture: Mixture, rows: Array) -> Array:
             return np.column_stack([mixture.quantile(level) for level in levels])
 
-        return self.map_chunks(lambda chunk, _: solve(chunk, task, len(levels)))
+        return self.map_chunks(lambda chunk, _: solve(chunk, task, len(levels), self.tail_error))
 
     def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""

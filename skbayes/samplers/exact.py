@@ -19,6 +19,7 @@ from skbayes.samplers.request import Request, Result
 from skbayes.support.types import Array
 
 _COARSE, _FINE = np.linspace(0, 1, 96), np.linspace(0, 1, 768)
+_NOISE = 1e-13  # The relative accuracy of the moments.
 _NEGLIGIBLE = 25.0  # A drop in log density beyond which the grid ends.
 
 
@@ -44,10 +45,12 @@ def sample(prior: ModelPrior, moments: Moments, request: Request) -> Result:
         explained, rest = signs * rest[:n_flat], rest[n_flat:]
 
     left, sizes, right = np.linalg.svd(rest[:, :-1], full_matrices=False)
+    real = sizes > _NOISE * sizes.max(initial=0.0)
+    left, sizes, right = left[:, real], sizes[real], right[real]
     projected = left.T @ rest[:, -1]
     # Below the rounding error of y, a perfect fit cannot be told from an almost perfect one.
-    size_of_y = math.hypot(*moments.outcome_summary()) or 1.0
-    resolution = EPS * size_of_y
+    mean, sd = moments.outcome_summary()
+    resolution = EPS * abs(mean) + _NOISE * sd or EPS
     residual = np.sum((rest[:, -1] - left @ projected) ** 2)
     n_spare = moments.total - n_flat - len(sizes)
     sigma = _draw_sigma(

@@ -43,14 +43,14 @@ def starting_point(model: Model) -> Point:
     hyper, weights, offset = Hyperparameters(prior), data.weights, data.offsets[0]
     theta, t = np.zeros(len(prior.coefficient_names)), np.zeros(hyper.size)
     level, spread = 0.0, 1.0
+    knows_spread = prior.family.discrete or (prior.models_sigma and not len(prior.outputs[-1]))
+    if not knows_spread and weights.sum() > 1 and np.ptp(data.y) == np.ptp(offset) == 0:
+        raise ValueError(
+            f"y is constant ({data.y[0]:g} in every row), so there is no spread to estimate."
+        )
     if prior.family.has_sigma:
         level = np.average(data.y - offset, weights=weights) * prior.outputs[0].intercept
         spread = np.sqrt(np.average((data.y - offset - level) ** 2, weights=weights))
-        sigma_is_known = prior.models_sigma and not len(prior.outputs[-1])
-        if np.ptp(data.y - offset) == 0 and weights.sum() > 1 and not sigma_is_known:
-            raise ValueError(
-                f"y is constant ({data.y[0]:g} in every row), so there is no spread to estimate."
-            )
         spread = spread or abs(level) or 1.0
     elif prior.family.link == "log":
         level = np.log(weights @ data.y + 0.5 * prior.family.discrete) - special.logsumexp(

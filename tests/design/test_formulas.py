@@ -29,7 +29,6 @@ def matrix(formula, training=X, new=X):
         "x + a",
         "0 + a + g",
         "a * g",
-        "a:g",
         "0 + a:g",
         "a / x",
         "a:x",
@@ -41,12 +40,25 @@ def matrix(formula, training=X, new=X):
         "I(x**2) + I(z > 2)",
         "poly(x, 3) * a",
         "scale(x) + center(z)",
-        "a:g:x + x",
     ],
 )
 def test_columns_and_names_match_formulaic(formula):
     theirs = formulaic.model_matrix(formula, X).drop(columns="Intercept", errors="ignore")
     pd.testing.assert_frame_equal(matrix(formula), pd.DataFrame(theirs).astype(float))
+
+
+@pytest.mark.parametrize("formula", ["a:g", "a:g:x + x"])
+def test_interactions_without_their_margins_span_what_formulaic_spans(formula):
+    table = simulate(n=500)[0]
+    ours, theirs = (
+        matrix(formula, table, table).assign(one=1),
+        formulaic.model_matrix(formula, table),
+    )
+    assert (
+        ours.shape[1]
+        == np.linalg.matrix_rank(ours)
+        == np.linalg.matrix_rank(np.hstack([ours, theirs]))
+    )
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,10 @@ def test_the_taylor_bracket_changes_no_accept_step(kind, n, monkeypatch):
         value, slack = original(self, theta)
         some = slice(0, 150)
         seen.append(
-            (np.abs(value[some] - self.likelihood.of_many(theta[:, some], {}, 1)), slack[some])
+            (
+                np.abs(value[some] - self.likelihood.of_many(theta[:, some], {}, 1)),
+                slack[some].copy(),
+            )
         )
         return value, slack
 

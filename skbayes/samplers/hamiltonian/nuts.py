@@ -153,6 +153,8 @@ def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run:
             rate, n_steps, depth, energy, diverging = _transition(
                 density, program, metric, chain, run
             )
+            if run.stop[0]:
+                return
             diverged |= diverging
             chain.tuning[1] += 1.0
             for i in range(size):
@@ -168,8 +170,6 @@ def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run:
                 if 3 * n_tuned > run.n_kept * run.thin:
                     log_step += np.log(chain.tuning[0])
                     n_averaged += 1
-        if run.stop[0]:
-            break
         for row in range(len(run.order)):
             run.values[row, draw] = state[2 * size + run.order[row]]
         for part in range(2):

@@ -1,0 +1,62 @@
+"""Write one file of the current format for each estimator: ``python -m tests.storage.make_fixtures``.
+
+Run it once for each new format version. Files of released versions are never rewritten.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import skbayes
+from skbayes.datasets import load_penguins
+from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance
+from skbayes.storage.archive import VERSION
+
+FIXTURES = Path(__file__).parent / "fixtures"
+OPTIONS = {"draws": 10, "chains": 2, "random_state": 0}
+MODELS = {
+    "linear": skbayes.BayesianLinearRegression(
+        "body_mass_g ~ sex * poly(bill_depth_mm, 2) + bs(flipper_length_mm, df=4) + cr(bill_length_mm, df=3)",
+        prior_sigma=OnVariance(InverseGamma(2, 1e5)),
+        handle_unknown="prior",
+        **OPTIONS,
+    ),
+    "glm": skbayes.BayesianGLM(
+        "body_mass_g ~ C(year) + offset(log(flipper_length_mm))",
+        family="gamma",
+        prior_coef={"C(year)": Normal(0, 1)},
+        **OPTIONS,
+    ),
+    "hierarchical": skbayes.HierarchicalRegression(
+        "body_mass_g ~ sex + (scale(bill_depth_mm) | species) + (1 | island:year)",
+        family="student_t",
+        sigma_formula="sex",
+        **OPTIONS,
+    ),
+    "logistic": skbayes.BayesianLogisticRegression(
+        "sex ~ body_mass_g + species", prior_coef=Horseshoe(), **OPTIONS
+    ),
+}
+
+
+def outputs(model):
+    """Predictions, one of them for a new group, and the means of all parameters."""
+    rows = load_penguins(dropna=True)[::100].assign(island=["Torgersen", "Dream", "new", "Biscoe"])
+    found = skbayes.predictive(model, rows)
+    return np.concatenate(
+        [
+            found.mean(),
+            found.interval().ravel(),
+            found.log_density(None),
+            model.posterior_draws().mean(),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    folder = FIXTURES / f"format_{VERSION}"
+    folder.mkdir(parents=True)
+    for name, model in MODELS.items():
+        skbayes.save(model.fit(load_penguins(dropna=True)), folder / f"{name}.skbayes")
+        pd.Series(outputs(model), name="value").to_csv(folder / f"{name}.csv", index=False)

@@ -1,0 +1,186 @@
+"""Saved models: whole, lasting, and inert."""
+
+import io
+import json
+import os
+import pickle
+import zipfile
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+import skbayes
+from skbayes.storage import archive
+from tests.helpers import KINDS, estimator, simulate
+from tests.storage.make_fixtures import FIXTURES, MODELS, outputs
+
+FILES = sorted(FIXTURES.glob("format_*/*.skbayes"))
+X, y = simulate()
+
+
+def test_every_format_has_a_fixture_of_each_estimator():
+    expected = {
+        (f"format_{version + 1}", name) for version in range(archive.VERSION) for name in MODELS
+    }
+    assert {(path.parent.name, path.stem) for path in FILES} == expected
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_written_by_another_process_and_stack_predict_the_same(path):
+    model = skbayes.load(path)
+    np.testing.assert_allclose(
+        outputs(model), pd.read_csv(path.with_suffix(".csv"))["value"], rtol=1e-8
+    )
+    assert model.get_params().items() >= MODELS[path.stem].get_params().items()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_round_trips(kind, tmp_path):
+    X, y = simulate(kind)
+    model = estimator(kind, "a * center(x) + (1 | g)", random_state=np.random.RandomState(0)).fit(
+        X, y
+    )
+    skbayes.save(model, tmp_path / "model")
+    joblib.dump(model, tmp_path / "dump")
+    new = X.assign(g=np.resize(["g1", "new"], 120))[:6]
+    for copy in (
+        skbayes.load(tmp_path / "model"),
+        joblib.load(tmp_path / "dump"),
+        pickle.loads(pickle.dumps(model)),
+    ):
+        assert set(vars(copy)) == set(vars(model))
+        np.testing.assert_array_equal(copy.predict(new), model.predict(new))
+        np.testing.assert_array_equal(
+            *(m.sample_posterior_predictive(new, 9, 0) for m in (copy, model))
+        )
+        pd.testing.assert_frame_equal(copy.prior_summary(), model.prior_summary())
+
+
+def test_a_loaded_model_goes_on_with_partial_fit_and_holds_no_rows(tmp_path):
+    rng, sizes = np.random.default_rng(0), []
+    for n in (200, 20_000):
+        columns, outcome = rng.normal(size=(n, 50)), rng.normal(size=n)
+        model = estimator("gaussian", ".").fit(columns[:-9], outcome[:-9])
+        skbayes.save(model, tmp_path / "model")
+        sizes.append((tmp_path / "model").stat().st_size)
+    assert max(sizes) < min(3e6, 1.001 * min(sizes))
+    resumed = skbayes.load(tmp_path / "model").partial_fit(columns[-9:], outcome[-9:])
+    np.testing.assert_allclose(resumed.coef_, clone(model).fit(columns, outcome).coef_, atol=1e-10)
+
+
+def test_what_cannot_be_stored_is_refused_and_the_old_file_stays(tmp_path, monkeypatch):
+    import pymc as pm
+
+    path, model = tmp_path / "model", estimator("gaussian", "x").fit(X, y)
+    skbayes.save(model, path)
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="not a Pipeline"):
+        skbayes.save(make_pipeline(model), path)
+    with pytest.raises(TypeError, match="PyMC prior"):
+        skbayes.save(clone(model).fit(X, y).set_params(prior_coef=pm.Normal.dist()), path)
+
+    def full_disk(descriptor):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        skbayes.save(clone(model).fit(X, -y), path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_newer_file_asks_for_an_upgrade(tmp_path, monkeypatch):
+    model = skbayes.load(FILES[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "VERSION", 99)
+        skbayes.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match=r"version 99.*upgrade skbayes"):
+        skbayes.load(tmp_path / "model")
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(FILES), st.floats(0, 0.9999), st.integers(0, 255))
+def test_any_truncation_or_changed_byte_is_a_clear_error(tmp_path, path, share, flip):
+    data = bytearray(path.read_bytes())
+    place = int(share * len(data))
+    data[place] ^= flip
+    (tmp_path / "model").write_bytes(data if flip else data[:place])
+    with pytest.raises(ValueError, match="Cannot load"):
+        skbayes.load(tmp_path / "model")
+
+
+def places(node):
+    for key, child in (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node)
+        if isinstance(node, list)
+        else ()
+    ):
+        yield node, key
+        yield from places(child)
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from(FILES),
+    st.integers(0, 10**6),
+    st.sampled_from(
+        [
+            None,
+            True,
+            -1,
+            0,
+            2,
+            10**12,
+            0.5,
+            "",
+            "exit(3)",
+            "__import__('os')._exit(3)",
+            [],
+            [[]],
+            {},
+            {"array": 0},
+            {"os.system": "exit"},
+            {"tuple": []},
+        ]
+    ),
+)
+def test_any_resealed_edit_loads_whole_or_is_a_clear_error(tmp_path, path, place, value):
+    content, arrays = archive.read_archive(path.read_bytes())
+    spots = list(places(content))
+    node, key = spots[place % len(spots)]
+    node[key] = value
+    archive.write_archive(tmp_path / "model", content, arrays)
+    try:
+        model = skbayes.load(tmp_path / "model")
+    except ValueError as error:
+        assert "Cannot load" in str(error)
+    else:
+        assert len(model.posterior_draws()) == 20
+
+
+def test_a_pickled_array_is_never_unpickled(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    buffer, payload = io.BytesIO(), io.BytesIO()
+    np.save(payload, np.array([Trap()]))
+    with zipfile.ZipFile(buffer, "w") as file:
+        file.writestr(
+            "model.json", json.dumps({"format": archive.FORMAT, "version": 1, "content": {}})
+        )
+        file.writestr("0.npy", payload.getvalue())
+        file.comment = b"0" * 64
+    body = buffer.getvalue()[:-64]
+    (tmp_path / "model").write_bytes(body + archive._digest(body))
+    with pytest.raises(ValueError, match="allow_pickle"):
+        skbayes.load(tmp_path / "model")
+    assert not (tmp_path / "ran").exists()

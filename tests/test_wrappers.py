@@ -1,0 +1,225 @@
+"""The estimators and scorers inside scikit-learn's tools."""
+
+import pickle
+
+import numpy as np
+import pytest
+import sklearn
+from scipy import special, stats
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.feature_selection import RFECV, SequentialFeatureSelector
+from sklearn.frozen import FrozenEstimator
+from sklearn.inspection import partial_dependence, permutation_importance
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    HalvingGridSearchCV,
+    KFold,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+    cross_validate,
+    learning_curve,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    PowerTransformer,
+    QuantileTransformer,
+    StandardScaler,
+)
+
+import skbayes
+from skbayes import BayesianLinearRegression, BayesianLogisticRegression, metrics, plots
+from skbayes.metrics import SCORERS, bayes_scorer
+from tests.helpers import Z, estimator, simulate
+
+X, y = simulate("gamma")
+LOG = {"func": np.log, "inverse_func": np.exp}
+
+
+def scaled(model):
+    scale = make_column_transformer(
+        (StandardScaler(), ["x"]), remainder="passthrough", verbose_feature_names_out=False
+    )
+    return make_pipeline(scale.set_output(transform="pandas"), model)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("scoring", [bayes_scorer, SCORERS], ids=["callable", "dict"])
+def test_weights_reach_both_fit_and_score_in_a_parallel_search(routing, scoring):
+    weights, cv, model = X["n"].to_numpy(), KFold(3), estimator("gaussian", "x + a")
+    train, test = next(cv.split(X))
+    expected = bayes_scorer(
+        clone(model).fit(X.iloc[train], y[train], weights[train]),
+        X.iloc[test],
+        y[test],
+        weights[test],
+    )
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = model.set_fit_request(sample_weight=True) if routing else model
+        search = GridSearchCV(
+            model,
+            {"formula": ["z", "x + a"]},
+            scoring=scoring,
+            refit="elpd",
+            cv=cv,
+            n_jobs=2,
+            error_score="raise",
+        )
+        search = pickle.loads(pickle.dumps(search.fit(X, y, sample_weight=weights)))
+    assert search.best_params_ == {"formula": "x + a"}
+    assert {
+        name: search.cv_results_[f"split0_test_{name}"][1] for name in SCORERS
+    } == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_nested_cross_validation_through_a_pipeline_with_y_in_the_formula(routing):
+    pipeline, grid = (
+        scaled(estimator("gaussian", "y ~ x")),
+        {"bayesianlinearregression__formula": ["y ~ z", "y ~ x"]},
+    )
+    search, table = (
+        GridSearchCV(pipeline, grid, scoring=SCORERS, refit="elpd", cv=3, error_score="raise"),
+        X.assign(y=y),
+    )
+    with sklearn.config_context(enable_metadata_routing=routing):
+        nested = cross_validate(
+            search, table, scoring=bayes_scorer, cv=3, n_jobs=2, error_score="raise"
+        )
+    plain = cross_validate(estimator("gaussian", "x"), X, y, scoring=SCORERS, cv=3)
+    np.testing.assert_allclose(nested["test_elpd"], plain["test_elpd"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("search", [GridSearchCV, RandomizedSearchCV, HalvingGridSearchCV])
+@pytest.mark.filterwarnings("ignore:The total space")
+def test_a_log_target_is_lognormal_through_any_nesting(search):
+    inner = search(
+        estimator("gaussian", "x"), {"formula": ["x + a"]}, scoring=SCORERS["elpd"], cv=2
+    )
+    model = FrozenEstimator(
+        make_pipeline(TransformedTargetRegressor(scaled(inner), **LOG)).fit(X, y)
+    )
+    plain = scaled(estimator("gaussian", "x + a")).fit(X, np.log(y))
+    mean, sigma = (
+        skbayes.predictive(plain, X).sample_mean(),
+        plain[-1].posterior_draws()[["sigma"]].to_numpy(),
+    )
+    ours, parts = skbayes.predictive(model, X), stats.lognorm(sigma, scale=np.exp(mean))
+    np.testing.assert_allclose(
+        ours.log_density(y), special.logsumexp(parts.logpdf(y), axis=0, b=1 / 4000), atol=1e-8
+    )
+    np.testing.assert_allclose(ours.sample_mean(), parts.mean(), rtol=1e-8)
+    np.testing.assert_allclose(ours.mean(), parts.mean().mean(axis=0), rtol=1e-6)
+    np.testing.assert_allclose(
+        ours.std() ** 2, parts.var().mean(axis=0) + parts.mean().var(axis=0), rtol=1e-5
+    )
+    np.testing.assert_allclose(parts.cdf(ours.quantile(0.9)).mean(axis=0), 0.9, rtol=1e-6)
+    np.testing.assert_array_equal(ours.cdf(-1), 0)
+    assert (
+        plots.plot_conditional_effects(model, X, "x", kind="predictive").lines[0].get_ydata().min()
+        > 0
+    )
+
+
+@pytest.mark.parametrize(
+    "transformer",
+    [
+        StandardScaler(),
+        PowerTransformer(),
+        FunctionTransformer(np.sqrt, np.square),
+        FunctionTransformer(lambda y: -np.log(y), lambda z: np.exp(-z)),
+        QuantileTransformer(n_quantiles=8, output_distribution="normal"),
+    ],
+)
+def test_the_density_is_the_slope_of_the_cdf_under_any_transform(transformer):
+    model = TransformedTargetRegressor(estimator("gaussian", "x"), transformer=transformer).fit(
+        X, y
+    )
+    ours = skbayes.predictive(model, X[:5])
+    low, high = ours.interval(0.6).T
+    np.testing.assert_allclose(ours.cdf(high), 0.8, rtol=1e-5)
+    np.testing.assert_allclose(
+        np.exp(ours.log_density(high)),
+        (ours.cdf(high + 1e-3) - ours.cdf(high - 1e-3)) / 2e-3,
+        rtol=2e-3,
+    )
+    assert (
+        np.abs(np.mean(ours.sample(random_state=0) <= low, axis=0) - 0.2) < Z * 0.4 / np.sqrt(4000)
+    ).all()
+
+
+def test_a_model_of_log_y_can_be_compared_with_a_model_of_y():
+    models = {
+        "y": estimator("gaussian", "x"),
+        "log y": TransformedTargetRegressor(estimator("gaussian", "x"), **LOG),
+    }
+    by_loo, by_folds = (metrics.compare(models, X, y, cv=cv) for cv in (None, 20))
+    assert list(by_loo.index) == list(by_folds.index) == ["log y", "y"]
+    assert (
+        abs(by_loo.loc["log y", "elpd"] - by_folds.loc["log y", "elpd"]) < 3
+    )  # Three parameters bound the optimism.
+    heavy = TransformedTargetRegressor(estimator("student_t", "x"), **LOG).fit(X, y)
+    with pytest.raises(ValueError, match=r"does not exist.*stable=True"):
+        skbayes.predictive(heavy, X).mean()
+    assert np.isfinite(metrics.prediction_summary(heavy, X, y, stable=True)).all()
+
+
+@pytest.mark.parametrize("wrapper", [FixedThresholdClassifier, TunedThresholdClassifierCV])
+def test_threshold_classifiers(wrapper):
+    X, y = simulate("binary")
+    model = wrapper(scaled(estimator("binary", "x"))).fit(X, y)
+    np.testing.assert_array_equal(skbayes.predictive(model, X).mean(), model.predict_proba(X)[:, 1])
+
+
+def test_other_models_are_refused():
+    with pytest.raises(TypeError, match="Ridge has no posterior"):
+        skbayes.predictive(make_pipeline(Ridge()).fit(X[["x"]], y), X[["x"]])
+
+
+def test_inspection_and_stacking():
+    model = estimator("gaussian", "x + (1 | g)").fit(X, y)
+    assert np.corrcoef(cross_val_predict(model, X, y), y)[0, 1] > 0.4
+    _, _, scores = learning_curve(
+        model, X, y, train_sizes=[0.15, 1.0], scoring=SCORERS["elpd"], cv=3, error_score="raise"
+    )
+    assert scores[1].sum() > scores[0].sum()
+    importance = permutation_importance(
+        model, X, y, scoring=SCORERS["elpd"], n_repeats=2, random_state=0
+    ).importances_mean
+    assert list(X.columns[importance > 0]) == ["x", "g"]
+    curve = partial_dependence(model, X, ["x"], grid_resolution=2)
+    assert np.diff(curve["average"][0]) / np.diff(curve["grid_values"][0]) == pytest.approx(
+        model.coef_
+    )
+    assert (
+        StackingRegressor([("groups", model), ("none", estimator("gaussian", "z"))])
+        .fit(X, y)
+        .final_estimator_.coef_[0]
+        > 0.5
+    )
+    assert (
+        StackingClassifier([("x", estimator("binary", "x"))]).fit(X, y > 1.5).score(X, y > 1.5)
+        > 0.6
+    )
+
+
+@pytest.mark.parametrize("front", [BayesianLinearRegression, BayesianLogisticRegression])
+def test_feature_selectors(front):
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(150, 4))
+    outcome = 2 * (columns[:, 1] - columns[:, 3]) + rng.logistic(size=150)
+    outcome = outcome > 0 if front is BayesianLogisticRegression else outcome
+    options = {"scoring": SCORERS["elpd"], "cv": 3}
+    forward = SequentialFeatureSelector(
+        front(random_state=0), n_features_to_select=2, **options
+    ).fit(columns, outcome)
+    backward = RFECV(front(random_state=0), **options).fit(columns, outcome)
+    assert forward.get_support(indices=True).tolist() == [1, 3]
+    assert backward.support_[[1, 3]].all()
+    assert len(skbayes.predictive(backward, columns)) == 150
