@@ -1,6 +1,5 @@
 """Fit a `Job` with each library: 4 chains of 1,000 draws, on all cores, in a warm process."""
 
-import io
 import logging
 import os
 import re
@@ -9,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +20,18 @@ from benchmarks.jobs import Job
 from skbayes import priors
 from skbayes.samplers.diagnostics import chain_statistics
 
-logging.getLogger("pymc").setLevel(logging.ERROR)
-logging.getLogger("bambi").setLevel(logging.ERROR)
+logging.disable(logging.INFO)
 CORES = os.cpu_count() or 1
 
 
 @dataclass
 class Fit:
-    """The time of a fit, its smallest bulk ESS over all parameters, and its slopes' means."""
+    """The time of a fit, its smallest bulk ESS over all parameters, and its slopes' means and sds."""
 
     seconds: float
     ess: float
     slopes: dict[str, float]
+    sds: dict[str, float] = field(default_factory=dict)
 
     @property
     def speed(self) -> float:
@@ -56,7 +55,8 @@ def fit_skbayes(job: Job, data: pd.DataFrame, seed: int) -> Fit:
     elapsed = time.perf_counter() - start
     groups = dict.fromkeys(group.name for group in model.posterior_.prior.groups)
     tables = [model.posterior_draws(), *map(model.group_draws, groups)]
-    return Fit(elapsed, smallest_ess([t.to_numpy().reshape(4, 1000, -1) for t in tables]), {})
+    ess = smallest_ess([table.to_numpy().reshape(4, 1000, -1) for table in tables])
+    return Fit(elapsed, ess, dict(tables[0].mean()), dict(tables[0].std()))
 
 
 def _spelt_out(job: Job, data: pd.DataFrame) -> tuple[str, str]:
@@ -103,12 +103,7 @@ def fit_bambi(job: Job, data: pd.DataFrame, seed: int) -> Fit:
     start = time.perf_counter()
     posterior = sample_bambi(bambi_model(job, data), seed).posterior
     elapsed = time.perf_counter() - start
-    slopes = {
-        name: float(posterior[name].mean())
-        for name in data
-        if name in posterior and posterior[name].ndim == 2
-    }
-    return Fit(elapsed, smallest_ess([v.values for v in posterior.data_vars.values()]), slopes)
+    return Fit(elapsed, smallest_ess([v.values for v in posterior.data_vars.values()]), {})
 
 
 def has_rstanarm() -> bool:
@@ -133,9 +128,7 @@ def run_r(data: pd.DataFrame, code: str) -> pd.Series:
         """
         Path(folder, "run.R").write_text(script)
         subprocess.run(["Rscript", "run.R"], cwd=folder, check=True, capture_output=True)
-        return pd.read_csv(io.StringIO(Path(folder, "result.csv").read_text()), index_col=0)[
-            "value"
-        ]
+        return pd.read_csv(Path(folder, "result.csv"), index_col=0)["value"]
 
 
 def fit_rstanarm(job: Job, data: pd.DataFrame, seed: int) -> Fit:

@@ -1,0 +1,206 @@
+"""Draw parameters from priors and data from them, with SciPy alone.
+
+This shares no mathematics with the package: it reads only the numbers in the prior objects.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from skbayes import priors
+
+CLASSES = 3
+
+
+@dataclass
+class Group:
+    """A group term. Levels are dealt out in turn, or at random if `crossed`."""
+
+    name: str
+    n_levels: int
+    effects: tuple[str, ...] = ("Intercept",)
+    correlated: bool = True
+    crossed: bool = False
+
+
+@dataclass
+class Case:
+    """A model with fixed priors, and the size of its data. `options` go to the estimator."""
+
+    name: str
+    family: str
+    n_rows: int
+    options: dict[str, Any] = field(default_factory=dict)
+    groups: tuple[Group, ...] = ()
+    n_columns: int = 1
+
+    def __post_init__(self) -> None:
+        fixed = {"prior_intercept": priors.Normal(0.5, 1), "prior_coef": priors.Normal(0, 0.7)}
+        if self.family in ("gaussian", "student_t"):
+            fixed["prior_sigma"] = priors.Exponential(1)
+        if self.groups:
+            fixed |= {"prior_group_sd": priors.HalfNormal(1), "prior_group_cor": priors.LKJ(2)}
+        self.options = fixed | self.options
+
+    @property
+    def formula(self) -> str:
+        """The model in lme4 notation."""
+        terms = [f"x{k}" for k in range(self.n_columns)] + ["offset(shift)"]
+        for group in self.groups:
+            left = " + ".join(
+                [
+                    "1" if "Intercept" in group.effects else "0",
+                    *(e for e in group.effects if e != "Intercept"),
+                ]
+            )
+            terms.append(f"({left} {'|' if group.correlated else '||'} {group.name})")
+        return " + ".join(terms)
+
+
+def draw(prior: Any, rng: np.random.Generator, size: Any = None) -> Any:
+    """Draw from a prior of one parameter."""
+    p = vars(prior)
+    match type(prior).__name__:
+        case "OnVariance":
+            return np.sqrt(draw(prior.prior, rng, size))
+        case "Normal" | "HalfNormal":
+            distribution = stats.norm(p.get("loc", 0), p["scale"])
+        case "StudentT" | "HalfStudentT" | "Cauchy" | "HalfCauchy":
+            distribution = stats.t(p.get("df", 1), p.get("loc", 0), p["scale"])
+        case "Laplace":
+            distribution = stats.laplace(p["loc"], p["scale"])
+        case "Exponential" | "Gamma":
+            distribution = stats.gamma(p.get("shape", 1), scale=1 / p["rate"])
+        case _:
+            distribution = stats.invgamma(p["shape"], scale=p["scale"])
+    values = distribution.rvs(size, rng)
+    return np.abs(values) if type(prior).__name__.startswith("Half") else values
+
+
+class World:
+    """One draw of all parameters, with training rows `X` and then two more rows in `everything`.
+
+    The first extra row is in groups that were seen, and the second in new ones. `truth` holds the
+    population-level parameters by name, and `first_effects` the effects of each grouping's level 0.
+    """
+
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        self.case, self.rng, self.truth, self.first_effects = case, rng, {}, {}
+        n = case.n_rows
+        columns = 1 + 0.7 * (rng.normal(size=(n + 2, case.n_columns)) + rng.normal(size=(n + 2, 1)))
+        table = (
+            pd.DataFrame(columns)
+            .add_prefix("x")
+            .assign(shift=0.3 * rng.normal(size=n + 2), n=rng.integers(1, 20, n + 2))
+        )
+        for group in case.groups:
+            codes = np.arange(n) % group.n_levels
+            table[group.name] = [
+                *(rng.permutation(codes) if group.crossed else codes),
+                0,
+                group.n_levels,
+            ]
+        self.everything, self.X = table, table[:n]
+        labels = [f"[{k}]" for k in range(CLASSES)] if case.family == "multiclass" else [""]
+        self.eta = np.array([self._linear_predictor(label) for label in labels])
+        self.distribution = self._distribution()
+
+    def _linear_predictor(self, label: str) -> Any:
+        case, table, options = self.case, self.everything, self.case.options
+        names = [f"x{k}" for k in range(case.n_columns)]
+        if isinstance(prior := options["prior_coef"], priors.Horseshoe):
+            tau = draw(priors.HalfCauchy(prior.global_scale), self.rng)
+            slab = prior.slab_scale * np.sqrt(prior.slab_df / self.rng.chisquare(prior.slab_df))
+            local = draw(priors.HalfStudentT(prior.df, 1), self.rng, len(names))
+            slopes = self.rng.normal(
+                0, tau * np.sqrt(slab**2 * local**2 / (slab**2 + tau**2 * local**2))
+            )
+            self.truth |= {"global_shrinkage": tau, "slab_scale": slab}
+        else:
+            slopes = draw(prior, self.rng, len(names))
+        intercept = draw(options["prior_intercept"], self.rng)
+        if options.get("center_predictors", True):
+            intercept -= self.X[names].mean().to_numpy() @ slopes
+        self.truth |= {
+            name + label: value
+            for name, value in zip(["Intercept", *names[:4]], [intercept, *slopes])
+        }
+        eta = intercept + table[names].to_numpy() @ slopes + table["shift"].to_numpy()
+        for group in case.groups:
+            effects = self._effects(group, label)[table[group.name]]
+            eta += (effects * table.assign(Intercept=1.0)[list(group.effects)].to_numpy()).sum(
+                axis=1
+            )
+        return eta
+
+    def _effects(self, group: Group, label: str) -> Any:
+        size, names = len(group.effects), [effect + label for effect in group.effects]
+        sds, cor = draw(self.case.options["prior_group_sd"], self.rng, size), np.eye(size)
+        if group.correlated and size > 1:
+            # The correlation matrix of this Wishart distribution is LKJ(eta).
+            cor = stats.wishart(2 * self.case.options["prior_group_cor"].eta + size - 1, cor).rvs(
+                random_state=self.rng
+            )
+            cor /= np.sqrt(np.outer(cor.diagonal(), cor.diagonal()))
+            self.truth |= {
+                f"cor({names[j]},{names[i]}|{group.name})": cor[i, j]
+                for i in range(size)
+                for j in range(i)
+            }
+        effects = self.rng.multivariate_normal(np.zeros(size), cor, group.n_levels + 1) * sds
+        self.truth |= {f"sd({name}|{group.name})": sd for name, sd in zip(names, sds)}
+        self.first_effects |= {(group.name, name): value for name, value in zip(names, effects[0])}
+        return effects
+
+    def _distribution(self) -> Any:
+        options, family, eta, truth = self.case.options, self.case.family, self.eta[0], self.truth
+        if "sigma_formula" in options:
+            level, slope = draw(options["prior_sigma"], self.rng, 2)
+            truth |= {
+                "log_sigma(Intercept)": level - slope * self.X["x0"].mean(),
+                "log_sigma(x0)": slope,
+            }
+            sigma = np.exp(truth["log_sigma(Intercept)"] + slope * self.everything["x0"].to_numpy())
+        elif "prior_sigma" in options:
+            sigma = truth["sigma"] = draw(options["prior_sigma"], self.rng)
+        if name := {"student_t": "nu", "negative_binomial": "dispersion", "gamma": "shape"}.get(
+            family
+        ):
+            default = 2 + self.rng.gamma(2, 10) if name == "nu" else self.rng.exponential() ** -2
+            aux = truth[name] = (
+                draw(options["prior_aux"], self.rng) if "prior_aux" in options else default
+            )
+        match family:
+            case "gaussian":
+                return stats.norm(eta, sigma)
+            case "student_t":
+                return stats.t(aux, eta, sigma)
+            case "poisson":
+                return stats.poisson(np.exp(eta))
+            case "negative_binomial":
+                return stats.nbinom(aux, aux / (aux + np.exp(eta)))
+            case "gamma":
+                return stats.gamma(aux, scale=np.exp(eta) / aux)
+            case "multiclass":
+                return _Categorical(special.softmax(self.eta, axis=0))
+        return stats.binom(self.everything["n"] if family == "binomial" else 1, special.expit(eta))
+
+    def outcomes(self) -> tuple[Any, float]:
+        """Draw y for `everything`; also return the training rows' log likelihood."""
+        y = self.distribution.rvs(random_state=self.rng)
+        density = getattr(self.distribution, "logpmf" if y.dtype.kind == "i" else "logpdf")
+        return y, float(density(y)[:-2].sum())
+
+
+class _Categorical:
+    def __init__(self, probabilities: Any) -> None:
+        self.logs = np.log(probabilities)
+
+    def rvs(self, random_state: np.random.Generator) -> Any:
+        return (self.logs + random_state.gumbel(size=self.logs.shape)).argmax(axis=0)
+
+    def logpmf(self, y: Any) -> Any:
+        return self.logs[y, np.arange(len(y))]

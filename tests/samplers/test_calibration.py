@@ -1,0 +1,18 @@
+"""A small, seeded run of the simulation-based calibration in `benchmarks.calibration`."""
+
+import pytest
+
+from benchmarks.calibration import ALPHA, CASES, run
+
+LIMIT = ALPHA / len(CASES)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_ranks_and_predictions_are_uniform(case):
+    slow = case.n_rows > 500 or "horseshoe" in case.name
+    assert run(case, 15 if slow else 30)["p"] > LIMIT
+
+
+@pytest.mark.parametrize("fault", ["no Jacobian", "half the prior scale"])
+def test_a_planted_fault_is_caught(fault):
+    assert run(CASES[0], 300, fault)["p"] < LIMIT < run(CASES[0], 300)["p"]
