@@ -116,7 +116,7 @@ sleepstudy: Reaction ~ Days + (Days|Subject); gamma
 sleepstudy: Reaction ~ poly(Days, 2) + (poly(Days, 2)|Subject)
 sleepstudy: Reaction ~ Days + (Days|Subject); gaussian; sigma by day
 spotify: popularity ~ (1|artist)
-spotify: popularity ~ danceability + energy + valence + genre + (1|artist) + (1|playlist_name)
+spotify: popularity ~ danceability + energy + valence + genre + (1|artist) + (1|playlist_id)
 spotify: genre ~ danceability + energy + speechiness; classes
 spotify: mode ~ valence + C(key) + (1|artist); classes
 weather_WU: temp3pm ~ location * (temp9am + humidity9am + pressure9am)

@@ -58,12 +58,14 @@ class Prior:
 
     def rescaled(self, factor: float) -> Self:
         """Return this prior with its scale multiplied by `factor` and `autoscale` off."""
-        values: dict[str, Any] = vars(self)
+        result = object.__new__(type(self))  # Wide models scale thousands, so skip the checks.
+        values = vars(result)
+        values.update(vars(self))
         if "rate" in values:
-            return replace(self, rate=values["rate"] / factor, autoscale=False)
-        if "scale" in values:
-            return replace(self, scale=values["scale"] * factor, autoscale=False)
-        return self
+            values.update(rate=values["rate"] / float(factor), autoscale=False)
+        elif "scale" in values:
+            values.update(scale=values["scale"] * float(factor), autoscale=False)
+        return result
 
 
 @dataclass(frozen=True, repr=False)

@@ -272,6 +272,9 @@ def _code_term(
     """
     name = ":".join(factors[member].name for member in members)
     categorical = [member for member in members if factors[member].levels is not None]
+    if not categorical:
+        spanned.add(frozenset(members))
+        return [Block(name, members, [False] * len(members))]
     numeric = {member: False for member in members if member not in categorical}
     pieces: dict[frozenset[tuple[int, bool]], None] = {}
     for size in range(len(categorical) + 1):

@@ -15,9 +15,11 @@ from skbayes.model.special import (
     log,
     log1p,
     log_rising,
+    log_rising_slope,
     portable,
     softplus,
     stirling_error,
+    stirling_error_slope,
 )
 from skbayes.support.types import Array, Numeric
 
@@ -85,9 +87,13 @@ class StudentT(Family):
 
     @staticmethod
     @portable
-    def normalizer(y: Numeric, aux: Numeric) -> tuple[Numeric, Numeric]:
-        value, slope = log_rising(0.5 * aux, 0.5)
-        return value, 0.5 * slope
+    def normalizer(y: Numeric, aux: Numeric) -> Numeric:
+        return log_rising(0.5 * aux, 0.5)
+
+    @staticmethod
+    @portable
+    def normalizer_slope(y: Numeric, aux: Numeric) -> Numeric:
+        return 0.5 * log_rising_slope(0.5 * aux, 0.5)
 
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return -LOG_SQRT_2PI
@@ -220,8 +226,13 @@ class NegativeBinomial(Family):
 
     @staticmethod
     @portable
-    def normalizer(y: Numeric, aux: Numeric) -> tuple[Numeric, Numeric]:
+    def normalizer(y: Numeric, aux: Numeric) -> Numeric:
         return log_rising(aux, y)
+
+    @staticmethod
+    @portable
+    def normalizer_slope(y: Numeric, aux: Numeric) -> Numeric:
+        return log_rising_slope(aux, y)
 
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return -special.gammaln(y + 1.0)
@@ -268,9 +279,13 @@ class Gamma(Family):
 
     @staticmethod
     @portable
-    def normalizer(y: Numeric, aux: Numeric) -> tuple[Numeric, Numeric]:
-        error, slope = stirling_error(aux)
-        return 0.5 * log(aux) - error, 0.5 / aux - slope
+    def normalizer(y: Numeric, aux: Numeric) -> Numeric:
+        return 0.5 * log(aux) - stirling_error(aux)
+
+    @staticmethod
+    @portable
+    def normalizer_slope(y: Numeric, aux: Numeric) -> Numeric:
+        return 0.5 / aux - stirling_error_slope(aux)
 
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return -log(y) - LOG_SQRT_2PI

@@ -23,9 +23,9 @@ class Parameters(NamedTuple):
 class Family:
     """A distribution of the outcome given the linear predictor `eta`.
 
-    Its log density is ``kernel + normalizer + constant``. `kernel`, `gradient` and `normalizer`
+    Its log density is ``kernel + normalizer + constant``. The static methods
     are `portable`, so the NumPy samplers, the compiled sampler and the scores all run the same
-    lines. Under the identity link these three and `information` see y and eta divided by sigma.
+    lines. Under the identity link these and `information` see y and eta divided by sigma.
     """
 
     name: str
@@ -55,12 +55,15 @@ class Family:
 
     @staticmethod
     @portable
-    def normalizer(y: Numeric, aux: Numeric) -> tuple[Numeric, Numeric]:
-        """The part that depends on aux but not on eta, and its derivative in aux.
+    def normalizer(y: Numeric, aux: Numeric) -> Numeric:
+        """The part that depends on aux but not on eta. Only a discrete family's may depend on y."""
+        return 0.0
 
-        Only a discrete family's may depend on y.
-        """
-        return 0.0, 0.0
+    @staticmethod
+    @portable
+    def normalizer_slope(y: Numeric, aux: Numeric) -> Numeric:
+        """The derivative of `normalizer` in aux."""
+        return 0.0
 
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         """The part that depends on no parameter."""
@@ -112,8 +115,14 @@ class Family:
 
     def log_density(self, y: Numeric, p: Parameters) -> Numeric:
         """The log density, or log probability, of `y`."""
-        rest = self.normalizer(y, p.aux)[0] + self.constant(y, p.trials)
-        return self.log_kernel(y, p) + rest
+        if (
+            self.discrete and self.aux_name and np.ndim(y) == 2
+        ):  # Counts repeat, and this is costly.
+            values, rows = np.unique(y[:, 0], return_inverse=True)
+            rest = self.normalizer(values[:, None], p.aux)[rows]
+        else:
+            rest = self.normalizer(y, p.aux)
+        return self.log_kernel(y, p) + (rest + self.constant(y, p.trials))
 
     def refuse(self, y: Array, bad: Array, needs: str) -> None:
         """Raise if any outcome is `bad`."""

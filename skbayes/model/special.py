@@ -54,37 +54,40 @@ def expit(x: Numeric) -> Numeric:
 
 
 @portable
-def stirling_error(x: Numeric) -> tuple[Numeric, Numeric]:
-    """log Gamma(x) minus Stirling's formula, and its derivative.
+def stirling_error(x: Numeric) -> Numeric:
+    """log Gamma(x) minus Stirling's formula.
 
-    The asymptotic series is taken at x + 8 and carried back by the recurrence.
+    The asymptotic series is taken at x + 8, and carried back by the product of 1 + k / x for k = 1
+    to 7, in which k is paired with 8 - k.
     """
-    u = 1.0 / x
-    base, square = 1.0 + 8.0 * u, u * u
-    # The product of 1 + k / x for k = 1 to 7, with k and 8 - k paired, and minus its log's slope.
-    a, b, c, d = base + 7.0 * square, base + 12.0 * square, base + 15.0 * square, 1.0 + 4.0 * u
-    product = a * b * c * d
-    decline = square * (
-        (8.0 + 14.0 * u) / a + (8.0 + 24.0 * u) / b + (8.0 + 30.0 * u) / c + 4.0 / d
+    u, r = 1.0 / x, 1.0 / (x + 8.0)
+    base, square, s = 1.0 + 8.0 * u, u * u, r * r
+    product = (
+        (base + 7.0 * square) * (base + 12.0 * square) * (base + 15.0 * square) * (1.0 + 4.0 * u)
     )
-    r = 1.0 / (x + 8.0)
-    s = r * r
     series = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188))))
-    slope = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
-    step = log1p(8.0 * u)
-    return (
-        series + (x + 7.5) * step - 8.0 - log(product),
-        slope + step - 8.0 * (x + 7.5) * r * u + decline,
-    )
+    return series + (x + 7.5) * log1p(8.0 * u) - 8.0 - log(product)
 
 
 @portable
-def log_rising(x: Numeric, n: Numeric) -> tuple[Numeric, Numeric]:
-    """log(Gamma(x + n) / (Gamma(x) x^n)) and its derivative in x, accurate for huge x."""
-    upper, upper_slope = stirling_error(x + n)
-    lower, lower_slope = stirling_error(x)
-    step = log1p(n / x)
-    return (
-        (x + n - 0.5) * step - n + upper - lower,
-        step - (x + n - 0.5) * n / (x * (x + n)) + upper_slope - lower_slope,
-    )
+def stirling_error_slope(x: Numeric) -> Numeric:
+    """The derivative of `stirling_error`."""
+    u, r = 1.0 / x, 1.0 / (x + 8.0)
+    base, square, s = 1.0 + 8.0 * u, u * u, r * r
+    decline = (8.0 + 14.0 * u) / (base + 7.0 * square) + (8.0 + 24.0 * u) / (base + 12.0 * square)
+    decline = decline + (8.0 + 30.0 * u) / (base + 15.0 * square) + 4.0 / (1.0 + 4.0 * u)
+    series = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
+    return series + log1p(8.0 * u) - 8.0 * (x + 7.5) * r * u + square * decline
+
+
+@portable
+def log_rising(x: Numeric, n: Numeric) -> Numeric:
+    """log(Gamma(x + n) / (Gamma(x) x^n)), accurate for huge x."""
+    return (x + n - 0.5) * log1p(n / x) - n + stirling_error(x + n) - stirling_error(x)
+
+
+@portable
+def log_rising_slope(x: Numeric, n: Numeric) -> Numeric:
+    """The derivative of `log_rising` in x."""
+    errors = stirling_error_slope(x + n) - stirling_error_slope(x)
+    return log1p(n / x) - (x + n - 0.5) * n / (x * (x + n)) + errors

@@ -206,7 +206,7 @@ def _observations(
     places: Array = (
         np.asarray(values, dtype=float) if levels is None else subject.levels(x_name)[1] * 1.0
     )
-    colour: Any = style.GUIDE
+    colour: Any = style.DATA
     if by_name is not None:
         codes = subject.levels(by_name)[1]
         colour = [palette[code] for code in codes]
@@ -217,4 +217,11 @@ def _observations(
         )
     if levels is not None:
         places = places + 0.06 * np.sin(np.arange(len(places)) * 2.4)
-    ax.scatter(places, subject.observed(), s=9, color=colour, alpha=0.45, lw=0)
+    ax.scatter(
+        places,
+        subject.observed(),
+        s=np.clip(2000 / len(places), 5, 20),
+        color=colour,
+        alpha=0.45,
+        lw=0,
+    )

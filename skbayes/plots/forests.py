@@ -104,7 +104,7 @@ def plot_compare(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     difference, error = (comparison[name].to_numpy()[:, None] for name in ("elpd_diff", "se_diff"))
     ax = _lines(ax, list(comparison.index), difference + error * np.arange(-2, 3))
     return style.finish(
-        ax, "elpd relative to the best model, with 1 and 2 standard errors", "", "Model comparison"
+        ax, "elpd below the best, ± 1 and 2 standard errors", "", "Model comparison"
     )
 
 

@@ -199,6 +199,7 @@ def _statistics(
         if observed is not None:
             label = f"Observed; {np.mean(values[0] >= observed):.0%} of simulations reach it"
             ax.axvline(observed[0, 0], color=style.DATA, lw=2.2, label=label)
+        ax.margins(y=0.2)  # Room for the legend.
         return style.finish(ax, names[0], "Simulated data sets", title)
     places, bands = np.arange(len(parts)), np.quantile(np.vstack(values), style.BANDS, axis=1).T
     style.draw_ranges(ax, places, bands, style.MODEL, "Simulated, 50% and 95%")

@@ -201,4 +201,5 @@ def _places(ax: Axes, subject: Subject, x: Any, order: Array) -> tuple[Any, Arra
     _, codes, levels = subject.levels(x, "x")
     within = pd.Series(order).groupby(codes).rank(method="first").to_numpy()
     style.name_ticks(ax.xaxis, levels, most=30)
+    ax.set_xlim(-0.6, len(levels) - 0.4)
     return name, codes + 0.7 * ((within - 0.5) / np.bincount(codes)[codes] - 0.5)

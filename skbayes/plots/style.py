@@ -54,9 +54,10 @@ def finish(ax: Axes, x_label: Any, y_label: Any, title: str, legend_title: Any =
 
 def name_ticks(axis: Any, labels: Sequence[Any], most: int = 60) -> None:
     """Put names at 0, 1, 2, ..., or some of them if there are too many to read."""
-    places = range(0, len(labels), -(-len(labels) // most))
+    step = -(-len(labels) // most)
+    places = sorted({*range(0, len(labels) - step, step), len(labels) - 1})
     texts = [literal(labels[k]) for k in places]
-    crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 70
+    crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 45
     axis.set_ticks(
         places,
         texts,

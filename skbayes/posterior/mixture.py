@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.polynomial import hermite_e
 from scipy import special
 
 from skbayes.model.family import Family, Parameters
 from skbayes.support.types import Array
 
 _MAX_STEPS = 200
+_NODES, _WEIGHTS = hermite_e.hermegauss(5)
 
 
 @dataclass
@@ -57,19 +59,39 @@ class Mixture:
         start, scale = self._guess(special.ndtri(probability))
         if not self.family.discrete:
             return self._newton(probability, start, scale)
-        return self._search(probability, np.round(start), np.ceil(scale / 8))
+        start, stride = np.round(start), np.ceil(scale / 8)
+        if self.parameters.eta.shape[1] > 8 * len(_NODES) and stride.max() > 1:
+            start = self._sketch()._search(probability, start, stride)
+            stride = np.ceil(stride / 30)
+        return self._search(probability, start, stride)
+
+    def _sketch(self) -> "Mixture":
+        """A few components with the same mean and variance of eta, whose quantiles are close."""
+        p, (centre, variance) = self.parameters, self._eta_moments()
+        eta = centre[:, None] + np.sqrt(variance)[:, None] * _NODES
+        return Mixture(
+            self.family,
+            Parameters(eta, aux=self._typical(p.aux), trials=p.trials),
+            _WEIGHTS / _WEIGHTS.sum(),
+        )
+
+    def _eta_moments(self) -> tuple[Array, Array]:
+        centre = self.average(self.parameters.eta)
+        return centre, np.abs(self.average((self.parameters.eta - centre[:, None]) ** 2))
+
+    def _typical(self, values: Any) -> Array:
+        """The geometric mean of a positive parameter, as a column with an entry for each row."""
+        logs = self.average(np.log(values) + np.zeros(self.parameters.eta.shape[1]))
+        return (np.exp(logs) + np.zeros(len(self.parameters.eta)))[:, None]
 
     def _guess(self, z: float) -> tuple[Array, Array]:
         """A rough quantile and the scale of its error, in log y for a positive continuous family."""
         p, family = self.parameters, self.family
-        centre = self.average(p.eta)
-        spread = np.abs(self.average((p.eta - centre[:, None]) ** 2))
+        centre, spread = self._eta_moments()
         if family.has_sigma:
-            scale = np.sqrt(
-                spread + np.exp(2 * self.average(np.log(p.sigma) + np.zeros_like(p.eta[:1])))
-            )
+            scale = np.sqrt(spread + self._typical(p.sigma)[:, 0] ** 2)
             return centre + z * scale, scale
-        typical = Parameters(centre[:, None], aux=np.median(p.aux), trials=p.trials)
+        typical = Parameters(centre[:, None], aux=self._typical(p.aux), trials=p.trials)
         mean = family.mean(typical) + 1e-300
         noise = (family.variance(mean, mean**2, typical) / mean / mean)[:, 0]
         if family.link == "logit":

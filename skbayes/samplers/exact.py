@@ -18,7 +18,7 @@ from skbayes.samplers.propriety import check_flat_columns, improper
 from skbayes.samplers.request import Request, Result
 from skbayes.support.types import Array
 
-_COARSE, _FINE = np.linspace(0, 1, 96), np.linspace(0, 1, 768)
+_COARSE, _FINE = np.linspace(0, 1, 96), np.linspace(0, 1, 512)
 _NOISE = 1e-13  # The relative accuracy of the moments.
 _NEGLIGIBLE = 25.0  # A drop in log density beyond which the grid ends.
 

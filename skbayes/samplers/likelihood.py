@@ -72,7 +72,7 @@ class Likelihood:
         if "aux" not in noise:
             return 0.0
         values, weights = self.tally
-        return self.family.normalizer(values, noise["aux"][:, None])[0] @ weights
+        return self.family.normalizer(values, noise["aux"][:, None]) @ weights
 
     def of_many(
         self, theta: Array, noise: dict[str, Any], n_jobs: int | None, rows: Array | None = None

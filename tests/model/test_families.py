@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from skbayes.model.families import FAMILIES
 from skbayes.model.family import Parameters
-from skbayes.model.special import log_rising
+from skbayes.model.special import log_rising, log_rising_slope
 from skbayes.posterior.mixture import Mixture
 
 REFERENCE = {
@@ -86,7 +86,7 @@ def test_derivatives(case):
 
 def test_log_rising_is_accurate_where_log_gamma_cancels():
     x = np.geomspace(1e-8, 1e15, 50)
-    value, slope = log_rising(x, 4.0)
+    value, slope = log_rising(x, 4.0), log_rising_slope(x, 4.0)
     np.testing.assert_allclose(
         value, sum(np.log1p(k / x) for k in range(4)), rtol=1e-11, atol=1e-12
     )

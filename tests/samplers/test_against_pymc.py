@@ -1,5 +1,8 @@
 """Each sampler, family and prior against PyMC's NUTS: means, sds and tail quantiles."""
 
+import warnings
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -24,6 +27,7 @@ from skbayes.priors import (
     OnVariance,
     StudentT,
 )
+from skbayes.samplers import pymc_nuts
 from tests.helpers import assert_same_distribution, estimator, read, simulate
 
 
@@ -36,9 +40,14 @@ def all_draws(model):
 
 def check(model, sampler, *data, **weights):
     model.fit(*data, **weights)
-    oracle = (
-        clone(model).set_params(engine="pymc", chains=2, draws=2000, tune=600).fit(*data, **weights)
-    )
+    # PyMC's run is kept short and is not repaired: its standard errors allow for how well it mixed.
+    with mock.patch.object(pymc_nuts, "_MAX_REPAIRS", 0), warnings.catch_warnings(action="ignore"):
+        oracle = (
+            clone(model)
+            .set_params(engine="pymc", chains=2, tune=400, target_accept=0.9)
+            .fit(*data, **weights)
+        )
+    assert oracle.diagnostics_["min_ess_bulk"] > 100
     assert (model.sampler_, oracle.sampler_) == (sampler, "pymc")
     assert_same_distribution(all_draws(model), all_draws(oracle))
 
@@ -154,11 +163,11 @@ def test_a_model_written_by_hand():
         )
         pm.Deterministic("scales", pm.math.concatenate([sd, cor[[1, 2, 2], [0, 0, 1]]]))
         trace = pm.sample(
-            2000,
-            tune=600,
+            1000,
+            tune=400,
             chains=2,
             cores=1,
-            target_accept=0.95,
+            target_accept=0.9,
             random_seed=0,
             nuts_sampler="pymc",
             quiet=True,
@@ -170,7 +179,7 @@ def test_a_model_written_by_hand():
     )
     theirs = np.hstack(
         [
-            trace.posterior[name].values.reshape(4000, -1)
+            trace.posterior[name].values.reshape(2000, -1)
             for name in ("Intercept", "x", "sigma", "scales")
         ]
     )

@@ -53,7 +53,10 @@ def compile_unit(
                 function.unit = make(cache=True)(function)
             except RuntimeError:  # With no writable folder, each process compiles anew.
                 function.unit = make()(function)
-        return function.unit
+    # Typing the nested arguments takes a millisecond, so it is done here, once, and not at each call.
+    return (
+        function.unit.get_overload(tuple(map(numba.typeof, examples))) if entry else function.unit
+    )
 
 
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.

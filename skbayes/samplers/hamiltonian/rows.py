@@ -23,7 +23,8 @@ from skbayes.support.types import Array
 @functools.cache
 def family_loop(family: Family) -> Any:
     """Return the loop that sums a family's terms, and replaces eta by the gradient in it."""
-    log_kernel, gradient, normalizer = family.kernel, family.gradient, family.normalizer
+    log_kernel, gradient = family.kernel, family.gradient
+    normalizer, normalizer_slope = family.normalizer, family.normalizer_slope
 
     def loop(y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array) -> Any:
         value, aux_slope = 0.0, 0.0
@@ -34,9 +35,8 @@ def family_loop(family: Family) -> Any:
             aux_slope += weight * in_aux
             eta[i] = weight * slope
         for i in range(len(tally) // 2):
-            term, in_aux = normalizer(tally[2 * i], aux)
-            value += tally[2 * i + 1] * term
-            aux_slope += tally[2 * i + 1] * in_aux
+            value += tally[2 * i + 1] * normalizer(tally[2 * i], aux)
+            aux_slope += tally[2 * i + 1] * normalizer_slope(tally[2 * i], aux)
         return value, aux_slope
 
     loop.__name__ = f"{family.name}_loop"
