@@ -62,12 +62,12 @@ def _bambi_scores(model: Any, trace: Any, data: Any, response: str) -> tuple[flo
         np.abs(y - draws.mean(axis=0)),
         np.quantile(1.0 * draws, [0.025, 0.25, 0.75, 0.975], axis=0),
     )
-    densities = (
-        model.compute_log_likelihood(trace, data=data, inplace=False)
-        .log_likelihood[response]
-        .values
-    )
-    elpd = special.logsumexp(densities.reshape(4000, -1), axis=0, b=1 / 4000).sum()
+    elpd = 0.0
+    for start in range(0, len(data), 4000):  # All rows at once can exhaust the memory.
+        densities = model.compute_log_likelihood(
+            trace, data=data[start : start + 4000], inplace=False
+        ).log_likelihood[response]
+        elpd += special.logsumexp(densities.values.reshape(4000, -1), axis=0, b=1 / 4000).sum()
     return (
         np.median(errors),
         np.median(errors / draws.std(axis=0)),

@@ -127,7 +127,7 @@ class MixtureForecast:
     def crps(self) -> Array:
         """Integrate (F(x) - [x >= y])^2 in panels between quantiles, with one edge at y."""
         predictive = copy.copy(self.predictive)
-        predictive.tail_error = 2e-6  # The tails enter squared, or beside 1.
+        predictive.tail_error = 5e-6  # The tails enter squared, or beside 1.
         quantiles = predictive.quantile(_CRPS_LEVELS)
         y = self.y[:, None]
         inside = np.clip(np.ceil(y) if self.discrete else y, quantiles[:, :1], quantiles[:, -1:])

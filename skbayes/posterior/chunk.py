@@ -14,7 +14,7 @@ from skbayes.support.seeds import generator
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index, Matrix
 
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**17
 N_NODES = 4
 _NODE_WIDTH = 1.5
 

@@ -3,13 +3,13 @@
 A row's CDF is the mean over draws of a smooth function of the linear predictor and of at most two
 other parameters. Interpolating that function at Chebyshev points turns the mean into a weighted sum
 over those points, with weights that need only cheap moments of the draws. The size of the last
-Chebyshev terms shows the error, and a row that is not within `TOLERANCE` is done draw by draw.
+Chebyshev terms shows the error, and a row that is not within tolerance is done draw by draw.
 """
 
 import functools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,9 @@ from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.mixture import Mixture
 from skbayes.support.types import Array
 
-TOLERANCE = 2e-7
-_ORDERS = (6, 9, 13, 19, 28)
+_ORDERS = (4, 6, 8, 12, 16, 24)
 # The widest range of the draws, in noise sds either side of its middle, that each order resolves.
-_REACHES = (0.09, 0.42, 1.05, 2.1, 3.6)
+_REACHES = (0.002, 0.13, 0.45, 1.15, 1.9, 3.3)
 
 Task = Callable[[Mixture, Array], Array]
 """Computes a row of results for each row of a mixture, given the rows' positions in the chunk."""
@@ -34,36 +33,31 @@ class Compressed(Mixture):
     """A mixture over a Chebyshev grid. `moments` are those of the draws, on the same grid."""
 
     moments: Array = field(default_factory=lambda: np.zeros(0))
-    floor: float = 0.0  # An error in the CDF that is allowed however far out in a tail.
 
-    def checked_average(self, values: Array, tolerance: Any) -> Array:
-        """Average over the components, with NaN where the error may pass `tolerance`."""
+    def take(self, rows: Array) -> "Compressed":
+        return replace(super().take(rows), moments=self.moments[rows])
+
+    def average_with_error(self, values: Array) -> tuple[Array, Array]:
         terms = values.reshape(self.moments.shape)
         for order in self.moments.shape[1:]:
             terms = np.tensordot(terms, _to_coefficients(order), (1, 1))
         terms = np.abs(terms * self.moments)
         terms[(slice(None), *(slice(order - 2) for order in terms.shape[1:]))] = 0.0
-        mean = self.average(values)
-        return np.where(terms.reshape(len(terms), -1).sum(axis=1) <= tolerance(mean), mean, np.nan)
-
-    def checked_cdf(self, y: Array) -> Array:
-        values = self.family.cdf(y[:, None], self.parameters)
-        found = self.checked_average(
-            values, lambda p: TOLERANCE * np.clip(20 * p * (1 - p), 0, 1) + self.floor
-        )
-        return np.where(found < 1e-12, values.max(axis=1), found).clip(0.0, 1.0)
-
-    def _vouched(self, y: Array) -> Array:
-        return np.where(np.isnan(self.checked_cdf(y)), np.nan, y)
+        return self.average(values), terms.reshape(len(terms), -1).sum(axis=1)
 
 
-def solve(chunk: Chunk, task: Task, width: int, floor: float = 1e-14) -> Array:
-    """Run `task` on every row, compressed where that is accurate. Returns (n_rows, width)."""
+def solve(
+    chunk: Chunk, task: Task, width: int, tail_error: float = 0.0, rough: bool = False
+) -> Array:
+    """Run `task` on every row, compressed where that is accurate. Returns (n_rows, width).
+
+    A task that can often do with a `rough` CDF is first given lower orders.
+    """
     results = np.full((len(chunk.rows), width), np.nan)
-    for boost in (0, 1) if chunk.sigma_X is None else ():
+    for boost in (-1, 0, 1)[not rough :] if chunk.sigma_X is None else ():
         todo = np.flatnonzero(np.isnan(results).any(axis=1) & ~chunk.is_new)
         for rows, mixture in _compress(chunk, todo, boost) if todo.size else ():
-            mixture.floor = floor
+            mixture.tail_error = tail_error
             results[rows] = task(mixture, rows)
     return solve_directly(chunk, task, results)
 
@@ -90,6 +84,15 @@ def _from_powers(order: int) -> Array:
     return np.array([np.pad(row, (0, order - len(row))) for row in rows])
 
 
+def _rung(reach: Array, boost: int) -> Array:
+    """Which of `_ORDERS` to try, or their number if none will do."""
+    return (
+        np.searchsorted(_REACHES, reach * 0.3)
+        if boost < 0
+        else np.searchsorted(_REACHES, reach) + boost
+    )
+
+
 def _span(values: Array) -> tuple[Array, Array]:
     low, high = values.min(axis=-1), values.max(axis=-1)
     return (low + high) / 2, np.maximum((high - low) / 2, 1e-300)
@@ -102,7 +105,7 @@ def _shared_grid(chunk: Chunk, boost: int) -> tuple[Array, dict[str, Array], lis
     for name, sensitivity in (("sigma", 3.0), ("aux", 1.0 if chunk.family.has_sigma else 1.5)):
         if (values := getattr(chunk.draws, name)) is not None:
             middle, half = _span(logs := np.log(values))
-            rung = np.searchsorted(_REACHES, sensitivity * half) + boost
+            rung = _rung(sensitivity * half, boost)
             if rung >= len(_ORDERS):
                 return None
             own = chebyshev.chebvander((logs - middle) / half, _ORDERS[rung] - 1).T
@@ -122,7 +125,7 @@ def _compress(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Co
     for rows in chunk.blocks(todo) if orders else ():
         p = chunk.parameters(rows)
         middle, half = _span(p.eta)
-        rungs = np.searchsorted(_REACHES, half * _sharpness(chunk, p, middle + half / 2)) + boost
+        rungs = _rung(half * _sharpness(chunk, p, middle + half / 2), boost)
         unit = p.eta
         unit -= middle[:, None]
         unit *= 1 / half[:, None]
@@ -149,7 +152,10 @@ def _compress(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Co
             yield (
                 rows,
                 Compressed(
-                    chunk.family, Parameters(eta, **others), weights.reshape(eta.shape), moments
+                    chunk.family,
+                    Parameters(eta, **others),
+                    weights.reshape(eta.shape),
+                    moments=moments,
                 ),
             )
 
@@ -162,7 +168,7 @@ def _power_moments(unit: Array, basis: Array, order: int) -> Array:
     for k in range(1, order):
         if k > 1:
             power = np.multiply(power, unit, out=None if k == 2 else power)
-        moments[:, k] = power @ basis.T
+        moments[:, k] = (basis @ power.T).T
     return moments
 
 

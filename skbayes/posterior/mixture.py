@@ -10,6 +10,7 @@ from scipy import special
 from skbayes.model.family import Family, Parameters
 from skbayes.support.types import Array
 
+TOLERANCE = 1e-6  # For the estimated error of a CDF, which overstates the real one.
 _MAX_STEPS = 200
 _NODES, _WEIGHTS = hermite_e.hermegauss(5)
 
@@ -24,6 +25,7 @@ class Mixture:
     family: Family
     parameters: Parameters
     weights: Array | None = None
+    tail_error: float = 0.0  # An error in the CDF that is allowed however far out in a tail.
 
     def take(self, rows: Array) -> Self:
         """Select rows by position."""
@@ -39,13 +41,22 @@ class Mixture:
         """Average over the components."""
         return values.mean(axis=-1) if self.weights is None else np.vecdot(values, self.weights)
 
-    def checked_cdf(self, y: Array) -> Array:
-        """The CDF, or NaN where this mixture only stands in for another and cannot vouch for it."""
-        return self.cdf(y)
+    def average_with_error(self, values: Array) -> tuple[Array, Array]:
+        """Also estimate the error, which is zero unless this mixture stands in for another."""
+        return self.average(values), np.zeros(len(values))
+
+    def _cdf_with_error(self, y: Array) -> tuple[Array, Array]:
+        values = self.family.cdf(y[:, None], self.parameters)
+        mean, error = self.average_with_error(values)
+        return mean.clip(values.min(axis=1), values.max(axis=1)), error
+
+    def _allowed(self, probability: Array | float) -> Array:
+        return TOLERANCE * np.clip(20 * probability * (1 - probability), 0, 1) + self.tail_error
 
     def cdf(self, y: Array) -> Array:
-        """P(Y <= y) for one y a row."""
-        return self.average(self.family.cdf(y[:, None], self.parameters)).clip(0.0, 1.0)
+        """P(Y <= y) for one y a row, or NaN where the error may be too large."""
+        found, error = self._cdf_with_error(y)
+        return np.where(error <= self._allowed(found), found, np.nan)
 
     def log_density(self, y: Array) -> Array:
         """The log density, accurate however far out `y` lies."""
@@ -55,7 +66,7 @@ class Mixture:
         return largest + np.log(self.average(np.exp(terms, out=terms)))
 
     def quantile(self, probability: float) -> Array:
-        """The smallest y whose CDF reaches `probability`, or NaN as for `checked_cdf`."""
+        """The smallest y whose CDF reaches `probability`, or NaN as for `cdf`."""
         start, scale = self._guess(special.ndtri(probability))
         if not self.family.discrete:
             return self._newton(probability, start, scale)
@@ -108,11 +119,13 @@ class Mixture:
         """Newton's method on the normal score of the CDF, which is nearly linear, in a bracket."""
         logged, z = not self.family.has_sigma, special.ndtri(probability)
         low, high = np.full((2, len(point)), [[-np.inf], [np.inf]])
+        errors = np.zeros(len(point))
         reach, active, mixture = 2 * scale, np.arange(len(point)), self
         for _ in range(_MAX_STEPS):
             at = point[active]
             y = np.exp(at) if logged else at
-            score = special.ndtri(mixture.cdf(y))
+            found, errors[active] = mixture._cdf_with_error(y)
+            score = special.ndtri(found)
             log_slope = mixture.log_density(y) + logged * at + score**2 / 2
             below = score < z
             low[active[below]], high[active[~below]] = at[below], at[~below]
@@ -127,27 +140,28 @@ class Mixture:
             if not going.any():
                 break
             active, mixture = active[going], mixture.take(going)
-        return self._vouched(np.exp(point) if logged else point)
+        return np.where(
+            errors <= self._allowed(probability), np.exp(point) if logged else point, np.nan
+        )
 
     def _search(self, probability: float, probe: Array, stride: Array) -> Array:
         """Gallop from the guess until the quantile is bracketed, then bisect."""
         low, high = np.full((2, len(probe)), [[-1.0], [np.inf]])
         trials = np.ravel(self.parameters.trials)
         high = np.minimum(high, trials) if self.family.link == "logit" else high
-        active = np.arange(len(probe))
+        active, sure = np.arange(len(probe)), np.ones(len(probe), dtype=bool)
         for _ in range(8 * _MAX_STEPS):
             gap = high[active] - low[active]
             active = active[(gap > 1) & ~(gap < 1e-12 * low[active]) & (low[active] < 1e300)]
             if not active.size:
                 break
             at = np.clip(probe[active], low[active] + 1, high[active] - 1)
-            reached = self.take(active).cdf(at) >= probability
+            found, error = self.take(active)._cdf_with_error(at)
+            reached = found >= probability
+            # Only the side of `probability` matters, so a rough CDF usually gives the exact count.
+            sure[active] &= error <= np.maximum(np.abs(found - probability), self._allowed(found))
             high[active[reached]], low[active[~reached]] = at[reached], at[~reached]
             move = np.minimum(stride[active], np.ceil((high[active] - low[active]) / 2))
             probe[active] = np.where(reached, at - move, at + move)
             stride[active] *= 3
-        return self._vouched(self._vouched(high - 1) + 1)
-
-    def _vouched(self, y: Array) -> Array:
-        """Return `y`, with NaN as for `checked_cdf`."""
-        return y
+        return np.where(sure, high, np.nan)

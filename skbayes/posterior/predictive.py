@@ -198,7 +198,7 @@ class Predictive:
 
         def on_chunk(chunk: Chunk, span: slice) -> Array:
             def task(mixture: Mixture, rows: Array) -> Array:
-                return np.column_stack([mixture.checked_cdf(y) for y in points[span][rows].T])
+                return np.column_stack([mixture.cdf(y) for y in points[span][rows].T])
 
             return solve(chunk, task, points.shape[1], self.tail_error)
 
@@ -424,7 +424,9 @@ class Predictive:
         def task(mixture: Mixture, rows: Array) -> Array:
             return np.column_stack([mixture.quantile(level) for level in levels])
 
-        return self.map_chunks(lambda chunk, _: solve(chunk, task, len(levels), self.tail_error))
+        return self.map_chunks(
+            lambda chunk, _: solve(chunk, task, len(levels), self.tail_error, rough=self.discrete)
+        )
 
     def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""

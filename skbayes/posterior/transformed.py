@@ -10,8 +10,8 @@ from numpy.polynomial import hermite_e
 
 from skbayes.model.family import Parameters
 from skbayes.posterior.chunk import Chunk
-from skbayes.posterior.compression import TOLERANCE, Compressed, solve
-from skbayes.posterior.mixture import Mixture
+from skbayes.posterior.compression import solve
+from skbayes.posterior.mixture import TOLERANCE, Mixture
 from skbayes.posterior.moments import no_such_moment, typical_new_variance
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import PerDraw, Predictive
@@ -181,10 +181,10 @@ class TransformedPredictive(Predictive):
                 y = self._at_nodes(p.eta, p.sigma, "mean")
                 mean = mixture.average(y @ _WEIGHTS)
                 squares = (y - mean[:, None, None]) ** 2 @ _WEIGHTS
-                if isinstance(mixture, Compressed):
-                    variance = mixture.checked_average(squares, lambda v: 50 * TOLERANCE * v)
-                    return np.column_stack([mean, np.sqrt(variance)])
-                return np.column_stack([mean, np.sqrt(mixture.average(squares))])
+                variance, error = mixture.average_with_error(squares)
+                return np.column_stack(
+                    [mean, np.sqrt(np.where(error <= 10 * TOLERANCE * variance, variance, np.nan))]
+                )
 
             return solve(chunk, task, 2)
 

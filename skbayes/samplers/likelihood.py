@@ -12,7 +12,7 @@ from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**16
 _WORTH_THREADS = 2**20
 
 
