@@ -244,7 +244,7 @@ def main() -> None:
     rows, wrong = [], []
     for case, fault in runs:
         row = run(case, arguments.replications, fault, n_jobs=-1)
-        passed = row["p"] > ALPHA / len(CASES)
+        passed = bool(row["p"] > ALPHA / len(CASES))
         rows.append(row | {"Result": "passes" if passed else "fails"})
         wrong += [row["Case"]] * (passed == bool(fault))
         print(rows[-1], flush=True)

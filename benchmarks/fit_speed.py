@@ -107,7 +107,8 @@ def main() -> None:
     versions = ", ".join(
         f"{name} {version(name)}" for name in ("bambi", "nutpie", "pymc", "scikit-learn")
     )
-    note = f"The geometric mean of the ratios to the faster of Bambi and rstanarm is {np.exp(np.log(ratios).mean()):,.0f}."
+    mean = np.exp(np.log(ratios).mean())
+    note = f"The geometric mean of the ratios to the faster of Bambi and rstanarm is {mean:,.0f}."
     publish("fit_speed", rows, f"{note} Versions: {versions}.", write=not names)
     if not names:
         chart(rows)

@@ -111,7 +111,8 @@ def grid_search() -> Iterator[Row]:
         loop = """
         fold <- (seq_len(nrow(d)) - 1) %% 10
         time <- system.time(for (f in c("temp9am", "location", "temp9am + location", ".")) for (k in 0:9) {
-            fit <- stan_glm(as.formula(paste("temp3pm ~", f)), data = d[fold != k, ], refresh = 0, mean_PPD = FALSE)
+            fit <- stan_glm(as.formula(paste("temp3pm ~", f)), data = d[fold != k, ],
+                refresh = 0, mean_PPD = FALSE)
             test <- d[fold == k, ]; y <- test$temp3pm; draws <- posterior_predict(fit, newdata = test)
             error <- abs(y - colMeans(draws)); q <- apply(draws, 2, quantile, c(.025, .25, .75, .975))
             c(median(error), median(error / apply(draws, 2, sd)), mean(q[2, ] <= y & y <= q[3, ]),
@@ -246,7 +247,8 @@ def new_process() -> Iterator[Row]:
     for job in (job for job in JOBS if job.name in ("radon_mn", "climbers_sub")):
         front, formula = type(job.estimator()).__name__, job.formula
         mine = f"import skbayes; skbayes.{front}({formula!r}).fit(d)"
-        other = f"import bambi; bambi.Model({formula!r}, d, family={job.family!r}).fit(chains=4, inference_method='nutpie')"
+        other = f"import bambi; m = bambi.Model({formula!r}, d, family={job.family!r}); "
+        other += "m.fit(chains=4, inference_method='nutpie')"
         with tempfile.TemporaryDirectory() as folder:
             caches = {
                 "NUMBA_CACHE_DIR": f"{folder}/numba",

@@ -178,7 +178,7 @@ JOBS = [
         _table("ovarian"),
         "y ~ .",
         "bernoulli",
-        peers=("PyMC by hand",),
+        peers=(),  # Bambi has no horseshoe.
         options={"prior_coef": priors.Horseshoe(par_ratio=0.01)},
     ),
 ]

@@ -151,7 +151,8 @@ def fit_rstanarm(job: Job, data: pd.DataFrame, seed: int) -> Fit:
         f"""
         time <- system.time(fit <- {"stan_glmer" if "|" in right else "stan_glm"}(
             {response} ~ {right.replace("C(", "factor(")}, data = d, family = {family}, {settings},
-            cores = {CORES if "|" in right or len(data) > 1000 else 1}, refresh = 0, seed = {seed}, mean_PPD = FALSE))
+            cores = {CORES if "|" in right or len(data) > 1000 else 1},
+            refresh = 0, seed = {seed}, mean_PPD = FALSE))
         ess <- min(apply(as.array(fit), 3, posterior::ess_bulk))
         result <- c(.seconds = time[["elapsed"]], .ess = ess, colMeans(as.matrix(fit)))
         """.replace(", mean_PPD = FALSE", "" if "|" in right else ", mean_PPD = FALSE"),

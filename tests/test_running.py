@@ -43,7 +43,8 @@ import sys, skbayes
 penguins = skbayes.datasets.load_penguins(dropna=True)
 skbayes.HierarchicalRegression("body_mass_g ~ sex + (1 | species)").fit(penguins).summary()
 skbayes.BayesianLogisticRegression("sex ~ body_mass_g").fit(penguins)
-print([name for name in ("numba", "pymc", "arviz", "arviz_stats", "matplotlib", "dask") if name in sys.modules])
+heavy = ("numba", "pymc", "arviz", "arviz_stats", "matplotlib", "dask")
+print([name for name in heavy if name in sys.modules])
 """)
     assert (result.stdout, result.stderr) == ("[]\n", "")
 
@@ -53,7 +54,8 @@ from sklearn.model_selection import cross_val_score
 from skbayes import BayesianLogisticRegression, datasets, metrics, priors
 penguins = datasets.load_penguins(dropna=True)
 model = BayesianLogisticRegression("body_mass_g", prior_coef=priors.Horseshoe(), random_state=0)
-print(cross_val_score(model, penguins, penguins["sex"], cv=2, n_jobs=2, scoring=metrics.SCORERS["elpd"], error_score="raise"))
+options = dict(cv=2, n_jobs=2, scoring=metrics.SCORERS["elpd"], error_score="raise")
+print(cross_val_score(model, penguins, penguins["sex"], **options))
 """
 
 
@@ -132,6 +134,8 @@ def test_progress_appears_only_for_someone_watching(capsys, monkeypatch):
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     assert work("auto") == ""
     assert "Sampling" in work(True)
+    estimator("poisson", "x", verbose=True).fit(X, y)
+    assert "100%" in capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     shown = work("auto")
     assert all(

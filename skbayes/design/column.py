@@ -68,7 +68,7 @@ def read_column(name: str, raw: Any) -> Column:
     kind = _kind(name, uniques)
     labels = _as_labels(uniques, kind)
     absent = [not label.strip() if kind != "numbers" else _not_finite(label) for label in labels]
-    if n_missing := np.count_nonzero(np.array([*absent, True])[codes]):
+    if n_missing := int(np.array([*absent, True])[codes].sum()):
         raise _missing(f"Column {name!r}", n_missing, len(codes))
     return Column(name, kind, codes.astype(np.intp, copy=False), labels, declared)
 
@@ -76,7 +76,7 @@ def read_column(name: str, raw: Any) -> Column:
 def check_finite(what: str, values: Array) -> None:
     """Raise if any row of `values` holds NaN or inf."""
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-        n_bad = len(values) - np.count_nonzero(finite.reshape(len(values), -1).all(axis=1))
+        n_bad = len(values) - int(finite.reshape(len(values), -1).all(axis=1).sum())
         raise _missing(what, n_bad, len(values))
 
 

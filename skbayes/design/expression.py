@@ -183,10 +183,10 @@ def _options(call: ast.Call) -> dict[str, Any]:
     """Read the arguments after the first, which must be literals."""
     name = _callee(call)
     allowed = ("levels", "ref") if name in CATEGORICAL else LEARNT.get(name, ())
-    given = {**dict(zip(allowed, call.args[1:])), **{k.arg: k.value for k in call.keywords}}
+    given = dict(zip(allowed, call.args[1:])) | {str(k.arg): k.value for k in call.keywords}
     try:
         if len(given) == len(call.args) - 1 + len(call.keywords) and set(given) <= set(allowed):
-            return {str(key): ast.literal_eval(value) for key, value in given.items()}
+            return {key: ast.literal_eval(value) for key, value in given.items()}
     except (ValueError, OverflowError):
         pass
     takes = f"literal values for {listing(allowed)}" if allowed else "nothing else"

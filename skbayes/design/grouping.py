@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skbayes.design.column import Column
 from skbayes.design.factor import Factor, read_labels, recode
 from skbayes.design.formula import GroupTerm
 from skbayes.design.functions import CATEGORICAL
 from skbayes.design.layout import Layout, Values, learn_layout
 from skbayes.design.table import Table
+from skbayes.design.text_checks import warn_of_near_duplicates
 from skbayes.support.messages import listing
 from skbayes.support.types import Array, Index
 
@@ -69,6 +69,12 @@ class Grouping:
         """Find each row's level, and read the columns whose slopes vary."""
         coded = [key.read_as_learnt(table).coded() for key in self.keys]
         codes, unseen = recode(*_combine(coded), self.positions)
+        for k, key in enumerate(self.keys) if unseen else ():
+            known, new = ({level[k] for level in levels} for levels in (self.levels, unseen))
+            if key.kind == "text":
+                warn_of_near_duplicates(key.name, sorted(known | new), only_with=new - known)
+            elif not any(isinstance(label, float) for label in known):
+                _check_not_fractions(key.name, list(new))
         return GroupValues(codes, unseen, [layout.encode(table) for layout in self.layouts])
 
 
@@ -129,16 +135,16 @@ def _learn_levels(term: GroupTerm, table: Table) -> Grouping:
         keys.append(key)
         coded.append(read_labels(column))
         if options is None and not column.declared:
-            _check_not_fractions(column, coded[-1][1])
+            _check_not_fractions(column.name, coded[-1][1])
     codes, levels = _combine(coded)
     used = np.flatnonzero(np.bincount(codes))
     return Grouping(keys, sorted({levels[position] for position in used}), [], [])
 
 
-def _check_not_fractions(column: Column, labels: list[Any]) -> None:
+def _check_not_fractions(name: str, labels: list[Any]) -> None:
     if fractions := [label for label in labels if isinstance(label, float)]:
         raise ValueError(
-            f"The group column {column.name!r} holds fractions ({listing(fractions, 3)}), as if it "
+            f"The group column {name!r} holds fractions ({listing(fractions, 3)}), as if it "
             "had been scaled. Pass it through unchanged, for example with ColumnTransformer(..., "
             'remainder="passthrough"), or give it a categorical dtype if these are its labels.'
         )

@@ -14,7 +14,7 @@ from skbayes.design.expression import Expression
 from skbayes.design.factor import UNKNOWN, Factor, learn_factor
 from skbayes.design.formula import Formula
 from skbayes.design.table import Table
-from skbayes.design.text_checks import quoted
+from skbayes.design.text_checks import quoted, warn_of_near_duplicates
 from skbayes.support.limits import check_columns, check_size
 from skbayes.support.types import Array, Index, Matrix
 
@@ -90,7 +90,7 @@ class Layout:
             parts = list(map(self._parts, block.factors, block.reduced))
             for combination in itertools.product(*reversed(parts)):
                 names, degrees, spare = zip(*reversed(combination))
-                total = dict(sum(map(Counter, degrees), Counter()))
+                total: dict[str, int] = dict(sum(map(Counter, degrees), Counter()))
                 columns.append(
                     ColumnInfo(":".join(names), block.term, total, indicator, cell, any(spare))
                 )
@@ -120,6 +120,8 @@ class Layout:
             value, labels = factor.encode(table)
             if labels and not self.spare_level:
                 raise factor.refuse_unknown(labels)
+            if labels and factor.kind == "text":
+                warn_of_near_duplicates(factor.name, [*factor.positions, *labels], set(labels))
             values.append(value)
             unseen.append(labels)
         return Values(self, table.n_rows, values, unseen, offset)

@@ -154,7 +154,7 @@ def read_table(X: Any) -> Table:
             raise ValueError("X has 0 rows, and at least 1 is required.")
         return Table(X, names, named=True)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "fiub" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
     if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind not in "fiub" or not X.size:
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Keep numbers beside text from becoming text.

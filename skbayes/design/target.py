@@ -20,7 +20,7 @@ def as_vector(name: str, values: Any, n_rows: int) -> Any:
     if isinstance(values, pd.Series | pd.Index):
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     elif isinstance(values, np.ma.MaskedArray):
-        values = values.astype(object).filled(np.nan)
+        values = np.ma.filled(values.astype(object), np.nan)
     elif not isinstance(values, pd.api.extensions.ExtensionArray):
         array = np.asarray(values)
         # NumPy would write a NaN among text as the word "nan".

@@ -58,13 +58,15 @@ def check_predictor_text(column: Column, weights: Array | None) -> None:
         )
 
 
-def warn_of_near_duplicates(name: str, labels: list[str]) -> None:
-    """Warn of levels that differ only by letter case or outer spaces."""
+def warn_of_near_duplicates(
+    name: str, labels: list[str], only_with: set[str] | None = None
+) -> None:
+    """Warn of levels that differ only by letter case or outer spaces, or of those `only_with` some."""
     spellings = defaultdict(list)
     for label in labels:
         spellings[label.strip().casefold()].append(label)
-    if len(spellings) < len(labels):
-        clashes = [found for found in spellings.values() if len(found) > 1]
+    clashes = [found for found in spellings.values() if len(found) > 1]
+    if clashes := [found for found in clashes if only_with is None or only_with & set(found)]:
         warnings.warn(
             f"Column {name!r} has levels that differ only by case or outer spaces, and they are "
             f"kept apart: {listing(clashes)}. To merge them, use .str.strip().str.lower().",

@@ -32,7 +32,7 @@ class BayesianModel(BaseEstimator):
     posterior_: Posterior
 
     def _store_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,8 +116,8 @@ class BayesianModel(BaseEstimator):
         if posterior.draws.sigma is not None:
             fitted["sigma_"] = float(posterior.draws.sigma.mean())
         for name in ("feature_names_in_", "classes_", "sigma_"):
-            vars(self).pop(name, None)
-        vars(self).update(fitted)
+            self.__dict__.pop(name, None)
+        self.__dict__.update(fitted)
         return self
 
     @property

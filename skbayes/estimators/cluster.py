@@ -131,7 +131,7 @@ def _sketch(
     return (
         seen.table.take(kept).data,
         np.asarray(seen.y[kept]),
-        None if weights is None else seen.weights[kept],
+        None if seen.weights is None else seen.weights[kept],
     )
 
 

@@ -147,9 +147,8 @@ def prior_from_moments(estimator: Any, design: Design, moments: Moments) -> Mode
 
 def prior_settings(estimator: Any) -> PriorSettings:
     """Gather the estimator's arguments about priors."""
-    return PriorSettings(
-        **{f.name: getattr(estimator, f.name, None) for f in fields(PriorSettings)}
-    )
+    names = (field.name for field in fields(PriorSettings) if hasattr(estimator, field.name))
+    return PriorSettings(**{name: getattr(estimator, name) for name in names})
 
 
 def sampling_request(estimator: Any, seed: int | None = None) -> Request:

@@ -125,7 +125,7 @@ class ReportingModel(BayesianModel):
             whole = not (weights % 1).any()
             copies = weights if whole else weights > 0
             check_size(
-                copies.sum() * len(self._posterior.draws),
+                float(copies.sum()) * len(self._posterior.draws),
                 "Draws for every copy of a row",
                 "Use skbayes.metrics.loo.",
             )

@@ -70,7 +70,7 @@ def compare(
     weights = read_weights(sample_weight, read_table(X).n_rows)
     if cv is None:
         pointwise = [_by_loo(model, X, shared, weights) for model in models.values()]
-        counts = np.ones(len(shared))
+        counts: Array = np.ones(len(shared))
     else:
         folds = Folds(first, X, shared, cv, groups, weights, random_state)
         held_out = np.concatenate([test for _, test in folds.splits])

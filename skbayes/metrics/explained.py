@@ -88,7 +88,10 @@ def icc(model: Any, X: Any = None) -> Array:
         raise ValueError("icc needs a model with group terms and, for a classifier, two classes.")
     if X is None and prior.models_sigma:
         raise ValueError("With sigma_formula the noise differs by row, so icc needs X.")
-    moments, fixed, noise = [group.second_moments for group in prior.groups], 0.0, 0.0
+    moments, (fixed, noise) = (
+        [group.second_moments for group in prior.groups],
+        np.zeros((2, len(draws))),
+    )
     if X is None:
         noise = _noise_variance(posterior, draws.sigma)
     else:

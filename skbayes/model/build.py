@@ -115,8 +115,16 @@ def build_data(prior: ModelPrior, training: Training) -> Data:
     )
 
 
-def _aliases(layout: Layout) -> list[tuple[str, str]]:
-    return [(column.name, column.term) for column in layout.columns]
+def _aliases(layout: Layout) -> list[tuple[str, ...]]:
+    """The keys that reach each coefficient: its name, its term, and its term without ``C()``."""
+    plain = {factor.name: factor.source.text for factor in layout.factors if factor.levels}
+    terms = {
+        block.term: ":".join(
+            plain.get(name, name) for name in (layout.factors[k].name for k in block.factors)
+        )
+        for block in layout.blocks
+    }
+    return [(column.name, column.term, terms[column.term]) for column in layout.columns]
 
 
 def _outcome(family: Family, moments: Moments, training: Training | None) -> Outcome:
@@ -139,8 +147,8 @@ def _log_sigma(
     assert layout is not None and values is not None
     offset = np.zeros(values.n_rows) if values.offset is None else values.offset
     moments = compute_moments(values.matrix(), offset, training.weights)
-    plain = [("Intercept", "1")] * layout.intercept + _aliases(layout)
-    aliases = [(f"log_sigma({name})", name, term) for name, term in plain]
+    plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
+    aliases = [(f"log_sigma({keys[0]})", *keys) for keys in plain]
     coefficients, _ = scale_coefficients(
         layout,
         moments,

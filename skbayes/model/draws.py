@@ -11,6 +11,11 @@ from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
 
+def thinning_index(n_chains: int, have: int, want: int) -> Array:
+    """The positions of `want` evenly spaced draws out of the `have` in each chain."""
+    return (have * np.arange(n_chains)[:, None] + np.arange(want) * have // want).ravel()
+
+
 @dataclass
 class Draws:
     """Posterior or prior draws. The last axis of each array is the draws, chain after chain.
@@ -46,9 +51,9 @@ class Draws:
         """Map a sampler's results from the priors' coordinates. `effects` is changed in place."""
         parts = [output.to_user(theta[span]) for output, span in zip(prior.outputs, prior.spans)]
         draws = cls(n_chains, parts[0] if len(parts) == 1 else np.vstack(parts), **rest)
-        for k, (group, effects) in enumerate(zip(prior.groups, draws.effects)):
+        draws.factors = [np.tensordot(g.to_user, f, 1) for g, f in zip(prior.groups, draws.factors)]
+        for group, effects in zip(prior.groups, draws.effects):
             if np.triu(group.to_user, 1).any():
-                draws.factors[k] = np.tensordot(group.to_user, draws.factors[k], 1)
                 for levels in blocks(len(effects), 64):
                     effects[levels] = group.to_user @ effects[levels]
         return draws
@@ -75,8 +80,7 @@ class Draws:
         have = len(self) // self.n_chains
         if have == per_chain:
             return self
-        within = np.arange(per_chain) * have // per_chain
-        return self.take((have * np.arange(self.n_chains)[:, None] + within).ravel())
+        return self.take(thinning_index(self.n_chains, have, per_chain))
 
     def table(self, prior: ModelPrior) -> tuple[list[str], Array]:
         """The names of the population-level parameters, and their (n_names, n_draws) values."""

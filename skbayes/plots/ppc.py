@@ -184,7 +184,8 @@ def _statistics(
     if len(stats) == 2:
         for (level, *_), points, colour in zip(parts, values, style.colours(len(parts))):
             ax.scatter(
-                *points,
+                points[0],
+                points[1],
                 s=9,
                 color=colour,
                 alpha=0.35,
@@ -192,7 +193,15 @@ def _statistics(
                 label=_series_label(level, "Simulated"),
             )
         if observed is not None:
-            ax.scatter(*observed, s=70, color=style.DATA, marker="X", ec="white", label="Observed")
+            ax.scatter(
+                observed[0],
+                observed[1],
+                s=70,
+                color=style.DATA,
+                marker="X",
+                ec="white",
+                label="Observed",
+            )
         return style.finish(ax, names[0], names[1], title, by_name)
     if by_name is None:
         ax.hist(values[0][0], bins=30, color=style.MODEL, alpha=0.55, label="Simulated")

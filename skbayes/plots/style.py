@@ -76,7 +76,9 @@ def draw_ranges(
     """Draw a thin outer range, a thick inner one and the median, from five quantiles a row."""
     lines, weight = ax.hlines if horizontal else ax.vlines, float(np.clip(50 / len(places), 0.3, 1))
     lines(places, bands[:, 0], bands[:, 4], color=colour, lw=1.2 * weight, alpha=0.6)
-    lines(places, bands[:, 1], bands[:, 3], color=colour, lw=4 * weight, alpha=0.9, label=label)
+    lines(
+        places, bands[:, 1], bands[:, 3], color=colour, lw=4 * weight, alpha=0.9, label=label or ""
+    )
     points = (bands[:, 2], places) if horizontal else (places, bands[:, 2])
     ax.plot(*points, "o", mfc="white", mec=colour, ms=5 * weight, mew=weight)
 

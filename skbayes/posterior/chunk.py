@@ -88,7 +88,7 @@ class Chunk:
             self._add_new_effects(etas, rows)
             self._separate_unseen_levels(etas, rows)
         found = {"sigma": draws.sigma, "aux": draws.aux}
-        if self.rows.sigma is not None:
+        if self.rows.sigma is not None and self.sigma_X is not None:
             offset = None if self.rows.sigma.offset is None else self.rows.sigma.offset[rows]
             found["sigma"] = np.exp(
                 self._linear(-1, self.sigma_X[rows], offset, draws.coefficients)

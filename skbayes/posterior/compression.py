@@ -42,7 +42,7 @@ class Compressed(Mixture):
         for order in self.moments.shape[1:]:
             terms = np.tensordot(terms, _to_coefficients(order), (1, 1))
         terms = np.abs(terms * self.moments)
-        terms[(slice(None), *(slice(order - 2) for order in terms.shape[1:]))] = 0.0
+        terms[(slice(None), *map(slice, np.subtract(terms.shape[1:], 2)))] = 0.0
         return self.average(values), terms.reshape(len(terms), -1).sum(axis=1)
 
 

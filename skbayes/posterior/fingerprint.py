@@ -15,8 +15,8 @@ def fingerprint_of_moments(moments: Moments) -> Array:
     root = moments.root / np.sqrt(moments.total)
     sd = np.sqrt(np.einsum("ij,ij->j", root, root))
     tolerance = 1e-7 * sd + 1e-12 * np.abs(moments.mean)
-    values = [[moments.total], moments.mean, sd, root[:, -1] @ root / (sd[-1] or 1.0)]
-    errors = [[1e-9 * moments.total], tolerance, tolerance, tolerance]
+    values: list[Any] = [[moments.total], moments.mean, sd, root[:, -1] @ root / (sd[-1] or 1.0)]
+    errors: list[Any] = [[1e-9 * moments.total], tolerance, tolerance, tolerance]
     return np.array([np.concatenate(values), np.concatenate(errors)])
 
 

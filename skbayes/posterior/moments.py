@@ -27,7 +27,7 @@ def typical_new_variance(chunk: Chunk, rows: Array) -> Array:
 def mean_and_sd(chunk: Chunk, with_sd: bool) -> Array:
     """Return an array of shape (n_rows, 1 + with_sd)."""
     family = chunk.family
-    if family.heavy_tailed and np.min(chunk.draws.aux) <= 1 + with_sd:
+    if family.heavy_tailed and chunk.draws.aux is not None and chunk.draws.aux.min() <= 1 + with_sd:
         reason = f"some draws of {family.aux_name} are below {1 + with_sd}"
         raise no_such_moment("sd" if with_sd else "mean", reason)
     if family.link == "logit":

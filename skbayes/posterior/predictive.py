@@ -413,8 +413,8 @@ class Predictive:
         index = np.arange(n_draws) % self.n_draws if n_draws > self.n_draws else slice(n_draws)
 
         def store(p: Parameters, rows: Array) -> Array:
-            per_draw = [v[..., index] if np.ndim(v) else v for v in p[:3]]
-            results[rows] = function(Parameters(*per_draw, p.trials), rows)
+            eta, sigma, aux = (v[..., index] if np.ndim(v) else v for v in p[:3])
+            results[rows] = function(Parameters(eta, sigma, aux, p.trials), rows)
             return rows[:0]
 
         self.reduce_draws(store)

@@ -6,10 +6,13 @@ suits it. The largest grouping is eliminated level by level; the coefficients an
 groupings' effects form one small dense block. Nothing is compiled.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from skbayes.model.description import Model
-from skbayes.model.draws import Draws
+from skbayes.model.draws import Draws, thinning_index
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.level_statistics import LevelStatistics
@@ -38,7 +41,7 @@ def sample(model: Model, request: Request) -> Result | None:
     max_thin = _affordable_thinning(model, levels)
     if hyper.size > _MAX_HYPERPARAMETERS or max_thin < 2:
         return None
-    request, start = request.long_enough(), starting_point(model).t
+    wanted, request, start = request, request.long_enough(), starting_point(model).t
     levels.reduce()
     marginal = _Marginal(model, levels, start, request.n_jobs)
     centre, factor = find_mode(marginal.log_density, start, n_steps=40)
@@ -58,12 +61,27 @@ def sample(model: Model, request: Request) -> Result | None:
         run_chains(Target(log_density), centre, factor, request, max_thin, cheap=max_thin > 12)
     ):
         t = to_logs(x)
-        theta, effects = marginal.draw(t, request, n_repairs)
-        draws = Draws.from_basis(
-            prior, request.chains, theta, effects=effects, stats=stats, **hyper.unpack(t)
+        dense = marginal.draw_dense(t, request.rng(1, n_repairs))
+        theta = levels.origin[:, None] + dense[: len(levels.origin)]
+        # Given these the main effects are independent, so they need no check, and can wait for it.
+        result = judge(
+            prior,
+            Draws.from_basis(prior, request.chains, theta, **hyper.unpack(t)),
+            "collapsed",
+            n_repairs,
         )
-        result = judge(prior, draws, "collapsed", n_repairs)
         if result.diagnostics["converged"]:
+            kept = thinning_index(request.chains, request.draws, wanted.draws)
+            t, stats = t[:, kept], {name: values[kept] for name, values in stats.items()}
+            effects = marginal.draw_effects(t, dense[:, kept], request)
+            result.draws = Draws.from_basis(
+                prior,
+                request.chains,
+                theta[:, kept],
+                effects=effects,
+                stats=stats,
+                **hyper.unpack(t),
+            )
             return result
     return None
 
@@ -94,10 +112,12 @@ class _Marginal:
         """The log posterior density of hyperparameters, of shape (size, n_points)."""
         inside = (np.abs(t.T - self.start) < _REACH).all(axis=1)
         t = np.where(inside, t, self.start[:, None])
-        parts = blocks(t.shape[1], self.block_size)
-        n_jobs = self.n_jobs if len(parts) > 4 else 1
-        values = map_threads(lambda part: self._eliminate(t[:, part])[0], parts, n_jobs)
+        values = self._map(lambda part: self._eliminate(t[:, part])[0], t.shape[1])
         return np.where(inside, np.concatenate(values) + self.hyper.log_prior(t), -np.inf)
+
+    def _map(self, function: Callable[[slice], Any], n_points: int) -> list[Any]:
+        parts = blocks(n_points, self.block_size)
+        return map_threads(function, parts, self.n_jobs if len(parts) > 4 else 1)
 
     def _eliminate(self, t: Array) -> tuple[Array, Array]:
         """Return the log marginal likelihood, and the Cholesky factor of the dense block with y."""
@@ -123,25 +143,33 @@ class _Marginal:
         pivots = np.einsum("sii->si", lower)
         return value - np.log(pivots[:, :-1]).sum(axis=1) - pivots[:, -1] ** 2 / 2, lower
 
-    def draw(self, t: Array, request: Request, attempt: int) -> tuple[Array, list[Array]]:
-        """Draw the basis coefficients and all effects given each column of `t`."""
+    def draw_dense(self, t: Array, rng: np.random.Generator) -> Array:
+        """Draw the dense block given each column of `t`."""
+        dense = rng.standard_normal((self.levels.width, t.shape[1]))
+
+        def fill(part: slice) -> None:
+            lower, values = self._eliminate(t[:, part])[1].transpose(1, 2, 0), dense[:, part]
+            values += lower[-1, :-1]
+            for k in reversed(range(len(dense))):
+                values[k] -= np.einsum("js,js->s", lower[k + 1 : -1, k], values[k + 1 :])
+                values[k] /= lower[k, k]
+
+        self._map(fill, t.shape[1])
+        return dense
+
+    def draw_effects(self, t: Array, dense: Array, request: Request) -> list[Array]:
+        """Draw the main grouping's effects given the rest, and return those of all groupings."""
         levels, n_draws = self.levels, t.shape[1]
         n_levels, size = levels.shared.shape[:2]
-        dense = request.rng(1, attempt).standard_normal((levels.width, n_draws))
         main = np.empty((n_levels, size, n_draws))
 
         def fill(part: slice) -> None:
-            lower = self._eliminate(t[:, part])[1].transpose(1, 2, 0)
-            values = dense[:, part] + lower[-1, :-1]
-            for k in reversed(range(levels.width)):
-                values[k] -= np.einsum("js,js->s", lower[k + 1 : -1, k], values[k + 1 :])
-                values[k] /= lower[k, k]
-            dense[:, part] = values
+            values = dense[:, part]
             sigma, factor = np.exp(t[0, part]), self.hyper.factors(t[:, part])[levels.main]
             spread = np.einsum("uij,jks->ikus", levels.roots, factor / sigma)
             inverse = _inverse_cholesky(np.einsum("kius,kjus->ijus", spread, spread), 1.0)
             roots = np.einsum("iks,jkus->uijs", factor, inverse)
-            rng = request.rng(2, attempt, part.start)
+            rng = request.rng(2, 0, part.start)
             for some in blocks(n_levels, _BLOCK_VALUES / (size**2 * len(sigma))):
                 root, shared = roots[levels.pattern_of[some]], levels.shared[some]
                 pull = (shared[..., -1:] - np.tensordot(shared[..., :-1], values, 1)) / sigma**2
@@ -152,13 +180,12 @@ class _Marginal:
         map_threads(
             fill, blocks(n_draws, min(self.block_size, 1000, 2**22 / main[..., 0].size)), n_jobs
         )
-        effects = [
+        return [
             main
             if k == levels.main
             else dense[levels.others[k]].reshape(group.n_levels, -1, n_draws)
             for k, group in enumerate(self.prior.groups)
         ]
-        return levels.origin[:, None] + dense[: len(levels.origin)], effects
 
 
 def _inverse_cholesky(matrix: Array, ridge: Array | float) -> Array:

@@ -49,8 +49,8 @@ def thinning_needed(result: Result) -> int:
 
 def as_requested(result: Result, request: Request) -> Result:
     """Thin a run that was lengthened. Its effective sample sizes cannot pass what is kept."""
-    if len(result.draws) > request.total:
-        result.draws = result.draws.thinned(request.draws)
+    result.draws = result.draws.thinned(request.draws)
+    if request != request.long_enough():
         for name in ("min_ess_bulk", "min_ess_tail"):
             result.diagnostics[name] = min(result.diagnostics[name], float(request.total))
     return result

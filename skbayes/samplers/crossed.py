@@ -89,7 +89,9 @@ class _Sampler:
         }
         # A grouping that (almost) nests in another would mix slowly against it.
         self.is_nested = any(m.nnz < 1.5 * max(m.shape) for m in self.between.values())
-        self.gram = sum((part.T * model.data.weights[rows]) @ part for rows, part in block.rows())
+        self.gram: Any = sum(
+            (part.T * model.data.weights[rows]) @ part for rows, part in block.rows()
+        )
         self.prior_products = block.prior_products()
         self.t = starting_point(model).t[:, None] + 0.3 * self.rng.standard_normal(
             (self.hyper.size, request.chains)

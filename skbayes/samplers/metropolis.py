@@ -13,6 +13,8 @@ from scipy import special
 
 from skbayes.samplers.optimize import LogDensity
 from skbayes.samplers.request import Request
+from skbayes.support.progress import progress
+from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
 Bracket = Callable[[Array], tuple[Array, Array]]
@@ -92,7 +94,7 @@ def run_chains(
     while thin <= max_thin:
         length = _BURN_IN + thin * request.draws
         points, log_proposal = proposal.draw(rng, request.chains * length)
-        log_weights, slack = target.log_weights(points, log_proposal)
+        log_weights, slack = _score(target, points, log_proposal, request)
         thresholds = -rng.standard_exponential(len(slack))
         while True:
             states, doubtful = _walk(log_weights, slack, thresholds, length)
@@ -106,6 +108,16 @@ def run_chains(
             yield points[:, kept], {"acceptance_rate": moved.mean(axis=1)}
         proposal = _refit(proposal, points, log_weights, log_proposal)
         thin *= 2
+
+
+def _score(target: Target, points: Array, log_proposal: Array, request: Request) -> Array:
+    """Return `Target.log_weights`, in instalments if there is a progress bar to move."""
+    parts = []
+    with progress("Sampling", len(log_proposal), request.verbose) as bar:
+        for part in blocks(len(log_proposal), len(log_proposal) / (1 if bar.disable else 8)):
+            parts.append(target.log_weights(points[:, part], log_proposal[part]))
+            bar.update(part.stop - part.start)
+    return np.hstack(parts)
 
 
 def _tail_choices(size: int) -> tuple[float, ...]:

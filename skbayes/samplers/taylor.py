@@ -63,7 +63,7 @@ class TaylorBracket:
             return sums
 
         parts = map_threads(reduce, blocks(len(eta), max(4096, len(eta) / 16)), n_jobs)
-        self.quadratic, self.cubic, self.quartic = (sum(terms) for terms in zip(*parts))
+        self.quadratic, self.cubic, self.quartic = (np.sum(terms, axis=0) for terms in zip(*parts))
 
     def _products(self, x: Array) -> Array:
         """The products of each pair of rows of `x`, in the order of `pairs`."""

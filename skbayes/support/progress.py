@@ -15,7 +15,7 @@ _shown: list[Any] = []
 class _NoBar:
     """What stands in for a bar that would never be shown."""
 
-    n = 0
+    n, disable = 0, True
 
     def update(self, n: float = 1) -> None:
         """Do nothing."""

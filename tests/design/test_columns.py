@@ -138,6 +138,13 @@ def test_levels_that_differ_by_case_or_spaces_are_named(name):
         clone(MODEL).fit(with_cell(name, f"{label.upper()} "), y)
 
 
+def test_a_new_group_that_is_probably_an_old_one_is_not_passed_in_silence():
+    with pytest.warns(UserWarning, match=r"differ only by case.*'G1 ', 'g1'"):
+        MODEL.predict(X.assign(g="G1 "))
+    with pytest.raises(ValueError, match="holds fractions"):
+        estimator("gaussian", "(1 | n)").fit(X, y).predict(X.assign(n=X["n"] / 7))
+
+
 def test_column_transformer_output():
     table = X[["x", "a", "g"]]
     scale = make_column_transformer((StandardScaler(), ["x"]), remainder="passthrough")

@@ -122,6 +122,11 @@ def test_priors_by_name_and_prior_scale():
     np.testing.assert_allclose(model.fit(X, y).prior_summary()["scale"], expected)
 
 
+def test_a_column_inside_c_answers_to_its_own_name():
+    model = estimator("gaussian", "C(n)", prior_coef={"n": Normal(0, 3)}).fit(*simulate())
+    assert (model.prior_summary()["scale"][1:-1] == 3).all()
+
+
 def test_an_interaction_with_a_column_far_from_zero_is_not_shrunk():
     weather = read("weather_WU")
     default, flat = (

@@ -24,6 +24,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _FAST: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _STRICT: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract"}}
+_INLINE_STRICT: Any = {**_STRICT, "forceinline": True}
 
 kernel: Callable[[special.Function], special.Function] = numba.njit(**_FAST, **_UNWRAPPED)
 inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, inline="always")
@@ -32,6 +33,11 @@ _PACKAGE = Path(__file__).parents[2]
 _SOURCES = sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("samplers/*/*.py")])
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _lock = threading.Lock()
+
+
+def constant(value: int | bool) -> Any:
+    """Make a constant argument an ordinary value. numba compiles a callee again for each literal."""
+    return np.array(value)[()]
 
 
 def compile_unit(
@@ -48,7 +54,9 @@ def compile_unit(
             function.__qualname__ = f"{function.__name__}_{_DIGEST}"
             signature = returns(*map(numba.typeof, examples))
             options = _FAST | options | ({"nogil": True, "no_cfunc_wrapper": True} if entry else {})
-            make = functools.partial(numba.njit if entry else numba.cfunc, signature, **options)
+            make: Any = functools.partial(
+                numba.njit if entry else numba.cfunc, signature, **options
+            )
             try:
                 function.unit = make(cache=True)(function)
             except RuntimeError:  # With no writable folder, each process compiles anew.
@@ -68,7 +76,7 @@ _SHIFT, _BIAS = np.uint64(52), np.uint64(1023)
 _E = tuple(1 / math.factorial(k) for k in range(14))
 
 
-@overload(special.exp, jit_options={**_STRICT, "forceinline": True}, strict=False)
+@overload(special.exp, jit_options=_INLINE_STRICT, strict=False)
 def _exp(x: Any) -> Any:
     def compute(x: float) -> float:
         low = -708.0 if x < -708.0 else x
@@ -85,7 +93,7 @@ def _exp(x: Any) -> Any:
     return compute
 
 
-@overload(special.log, jit_options={**_STRICT, "forceinline": True}, strict=False)
+@overload(special.log, jit_options=_INLINE_STRICT, strict=False)
 def _log(x: Any) -> Any:
     def compute(x: float) -> float:
         bits = np.float64(x).view(np.uint64) + _TO_ONE

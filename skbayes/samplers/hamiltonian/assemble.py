@@ -140,7 +140,11 @@ class Assembly:
             else (np.array(scales.local.constants()), scales.units)
         )
         shrunk = Shrunk(
-            len(self.hyper.constants) - 2, self.n_head - len(self.shrunk), *own, *found[2:]
+            len(self.hyper.constants) - 2,
+            self.n_head - len(self.shrunk),
+            own[0],
+            own[1],
+            *found[2:],
         )
         return self.rows, self.priors, coordinates, shrunk, _stack(sparse_rows)
 

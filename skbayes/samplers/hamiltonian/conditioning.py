@@ -89,7 +89,7 @@ def whiten_coefficients(
         point.theta + quadratic.theta_step
     )[shrunk]
     # The covariance's derivative in the log variance of each effect is loading.T @ loading.
-    loadings = {}
+    loadings: dict[int, Array] = {}
     for sds, regression, precision in zip(hyper.sds, quadratic.regression, quadratic.precisions):
         scaled = np.exp(point.t[sds, None]) * (precision @ regression[..., free] @ factor)
         loadings.update(zip(range(sds.start, sds.stop), scaled.transpose(1, 0, 2)))

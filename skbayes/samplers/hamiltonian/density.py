@@ -4,14 +4,14 @@ import numpy as np
 
 from skbayes.model.densities import location_log_density, positive_log_density
 from skbayes.model.special import exp, log
-from skbayes.samplers.compiled.jit import inlined
+from skbayes.samplers.compiled.jit import constant, inlined
 from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
 from skbayes.samplers.hamiltonian.linear import gather, scatter
 from skbayes.samplers.hamiltonian.program import CONSTANT_SIGMA, Coordinates, Program, Scratch
 from skbayes.samplers.hamiltonian.shrinkage import transform_shrunk
 from skbayes.support.types import Array
 
-_FIRST_ROW, _FORWARD, _BACKWARD = np.int64(0), np.bool_(False), np.bool_(True)
+_FIRST_ROW, _FORWARD, _BACKWARD = constant(0), constant(False), constant(True)
 _SHIFT, _RATIOS, _STRETCH, _DAMPING, _AMOUNTS, _FREE = range(6)
 
 

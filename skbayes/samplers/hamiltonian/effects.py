@@ -13,7 +13,7 @@ import numpy as np
 
 from skbayes.model.densities import fill_covariance_factor, partial_correlation_log_density
 from skbayes.model.special import exp, log
-from skbayes.samplers.compiled.jit import inlined, kernel
+from skbayes.samplers.compiled.jit import constant, inlined, kernel
 from skbayes.samplers.compiled.vectors import add_product, add_scaled, copy, dot, fill
 from skbayes.samplers.hamiltonian.linear import gather, invert_cholesky, multiply, scatter
 from skbayes.samplers.hamiltonian.program import N_PLANES, Pool, Scratch
@@ -21,8 +21,8 @@ from skbayes.support.types import Array
 
 # The planes that the backward pass reads; the rest are temporary.
 _L, _HL, _R_INVERSE, _PULL, _C, _A, _ONE, _TWO, _THREE, _U_SLOPE, _V = range(11)
-_PLAIN, _TRANSPOSED = np.bool_(False), np.bool_(True)
-_VECTOR = np.int64(1)
+_PLAIN, _TRANSPOSED = constant(False), constant(True)
+_VECTOR = constant(1)
 
 
 @inlined

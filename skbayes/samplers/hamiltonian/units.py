@@ -15,14 +15,14 @@ _VECTOR, _PAIR = np.zeros(0), types.UniTuple(types.float64, 2)
 
 def link(family: Family, arrays: tuple[Any, ...], scratch: Scratch) -> tuple[Any, Program]:
     """Return the density and its program. `arrays` are the first five fields of the program."""
-    data, priors, coordinates, _, pool = arrays
+    data, priors, coordinates, shrunk, pool = arrays
     # The softmax has its own loop, and never calls this one.
     single = data.is_softmax or (family.link == "logit" and (data.observed[1:3] == 1).all())
     own = rows.bernoulli_loop if single else rows.family_loop(family)
     loop = compile_unit(own, _PAIR, *[_VECTOR] * 4, 0.0, _VECTOR)
     term = (np.zeros(1, TERM)[0], _VECTOR, pool, priors.pairs, 0, *[_VECTOR] * 3, 0.0, scratch)
     program = Program(
-        *arrays,
+        *(data, priors, coordinates, shrunk, pool),
         loop,
         compile_unit(
             rows.log_likelihood, _PAIR, loop, data, pool, coordinates.terms, _VECTOR, 0.0, scratch

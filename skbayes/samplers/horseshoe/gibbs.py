@@ -6,7 +6,7 @@ having no more rows than the data or than there are coefficients. Each sweep the
 1. updates each local scale with its own coefficient integrated out, and redraws that coefficient;
 2. updates tau with the products ``tau * local`` held fixed, then the slab, and sigma;
 3. updates tau and sigma with all coefficients integrated out (Johndrow et al. 2020); and
-4. draws all coefficients together, at the cost of one system in R's rows (Bhattacharya et al. 2016).
+4. draws all coefficients together, by one system in R's rows (Bhattacharya et al. 2016).
 """
 
 import math
@@ -16,12 +16,13 @@ import numpy as np
 
 from skbayes.model.densities import positive_log_density
 from skbayes.model.special import softplus
-from skbayes.samplers.compiled.jit import kernel
+from skbayes.samplers.compiled.jit import constant, kernel
 from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
 from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
 from skbayes.support.types import Array
 
 TAU, SLAB, SIGMA, LOCAL = range(4)
+_CURRENT, _PROPOSED = constant(0), constant(1)
 _N_STRETCHES = 8
 
 
@@ -291,7 +292,7 @@ def run_chain(
                 continue
             _update_given_coefficients(problem, state, residual)
             log_tau, log_sigma = scales[TAU], scales[SIGMA]
-            log_ratio = -_log_marginal(problem, state, np.int64(0), log_tau, log_sigma)
+            log_ratio = -_log_marginal(problem, state, _CURRENT, log_tau, log_sigma)
             log_tau += state.tuning[0] * np.random.standard_normal()
             if not len(problem.counts) and np.random.random() < 0.5:
                 log_sigma += (
@@ -301,7 +302,7 @@ def run_chain(
                     / np.random.random() ** 0.5
                 )
             moved = _accept(
-                log_ratio + _log_marginal(problem, state, np.int64(1), log_tau, log_sigma)
+                log_ratio + _log_marginal(problem, state, _PROPOSED, log_tau, log_sigma)
             )
             if moved:
                 scales[TAU], scales[SIGMA] = log_tau, log_sigma
@@ -309,7 +310,7 @@ def run_chain(
                 state.tuning[0] *= math.exp(
                     (moved - 0.3) / math.sqrt(10.0 + round_number * n_sweeps)
                 )
-            _draw_coefficients(state, np.int64(moved))
+            _draw_coefficients(state, _PROPOSED if moved else _CURRENT)
         state.tuning[1] += 1.0
         copy(out[round_number // thin, :LOCAL], scales)
         copy(out[round_number // thin, LOCAL:], state.theta)
