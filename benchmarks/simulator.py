@@ -48,7 +48,8 @@ class Case:
     @property
     def formula(self) -> str:
         """The model in lme4 notation."""
-        terms = [f"x{k}" for k in range(self.n_columns)] + ["offset(shift)"]
+        terms = [f"x{k}" for k in range(self.n_columns)]
+        terms += ["offset(shift)"] * (self.family != "multiclass")  # It cancels in the softmax.
         for group in self.groups:
             left = " + ".join(
                 [

@@ -201,10 +201,15 @@ def main() -> None:
         line.split(":")[0] for line in lines
     }:
         raise SystemExit(f"No model for {missing}")
-    checked = np.random.default_rng(0).choice(len(lines), -(-len(lines) // 10), replace=False)
+    # PyMC would take hours on the largest tables.
+    small = [k for k, line in enumerate(lines) if prepare(line)[1].size < 20_000]
+    checked = np.random.default_rng(0).choice(small, -(-len(lines) // 10), replace=False)
+    ordered = sorted(
+        enumerate(lines), key=lambda pair: "sparse horseshoe" not in pair[1]
+    )  # The slowest first.
     found = pd.DataFrame(
         Parallel(-1, batch_size=1)(
-            delayed(fit)(line, with_pymc and k in checked) for k, line in enumerate(lines)
+            delayed(fit)(line, with_pymc and k in checked) for k, line in ordered
         )
     )
     found["z"] = found.get("z", np.nan)

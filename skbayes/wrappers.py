@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -152,11 +152,36 @@ def innermost(model: Any) -> Any:
     return list(_nesting(model))[-1]
 
 
-def weight_arguments(model: Any, weights: Array) -> dict[str, Array]:
-    """Return the keyword that takes `weights` through the wrappers to the estimator's `fit`."""
-    pipelines = [] if get_config()["enable_metadata_routing"] else _nesting(model)
-    prefix = "".join(f"{each.steps[-1][0]}__" for each in pipelines if isinstance(each, Pipeline))
-    return {f"{prefix}sample_weight": weights}
+def refittable(model: Any) -> Any:
+    """Return an unfitted copy. A frozen estimator is thawed, or it would be scored on rows it has seen."""
+    if isinstance(model, FrozenEstimator):
+        return refittable(model.estimator)
+    fresh = clone(model)
+    if isinstance(fresh, Pipeline):
+        fresh.steps[-1] = (fresh.steps[-1][0], refittable(fresh.steps[-1][1]))
+    for name in {"regressor", "estimator"} & set(vars(fresh)):
+        setattr(fresh, name, refittable(getattr(fresh, name)))
+    return fresh
+
+
+def fit_arguments(
+    model: Any, weights: Array | None, groups: Array | None = None
+) -> dict[str, Array]:
+    """Return the keywords that take weights to the estimator, and groups to a search that splits by them."""
+    arguments, prefix = {}, ""
+    for each in _nesting(model):
+        if isinstance(each, Pipeline) and not get_config()["enable_metadata_routing"]:
+            prefix += f"{each.steps[-1][0]}__"
+        elif groups is not None and takes_groups(vars(each).get("cv")):
+            arguments[f"{prefix}groups"] = groups
+    return arguments if weights is None else arguments | {f"{prefix}sample_weight": weights}
+
+
+def takes_groups(splitter: Any) -> bool:
+    """Whether a splitter would use groups. One that is not scikit-learn's is assumed to."""
+    if not hasattr(splitter, "get_metadata_routing"):
+        return hasattr(splitter, "get_n_splits")
+    return bool(splitter.get_metadata_routing().split.requests.get("groups"))
 
 
 def predictive(model: Any, X: Any, group_effects: bool | Sequence[str] = True) -> Predictive:

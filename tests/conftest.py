@@ -1,9 +1,12 @@
+import os
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
 from skbayes.datasets import load_penguins
 
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For pytest's workers, which already fill the CPUs.
 matplotlib.use("Agg")
 settings.register_profile(
     "seeded",

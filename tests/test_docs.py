@@ -11,7 +11,11 @@ import skbayes
 from benchmarks.common import ROOT
 
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
-PAGES = [p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in p.read_text("utf-8")]
+PAGES = [
+    p
+    for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in p.read_text("utf-8")
+]
 
 
 @pytest.fixture(autouse=True)
@@ -29,13 +33,17 @@ def test_page_runs_and_prints_what_it_shows(page, capsys):
         assert capsys.readouterr().out.split() == shown.split()
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.stem)
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.stem
+)
 def test_example_reports_and_draws(script, capsys, tmp_path):
     runpy.run_path(str(script))
     output = capsys.readouterr().out
     assert output
     assert "nan" not in output.lower().split()
-    assert (tmp_path / "figures" / f"{script.stem}.png").exists() == (script.stem != "choose_predictors")
+    assert (tmp_path / "figures" / f"{script.stem}.png").exists() == (
+        script.stem != "choose_predictors"
+    )
 
 
 @pytest.mark.parametrize("name", skbayes.estimators.__all__)

@@ -17,6 +17,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
+    GroupKFold,
     HalvingGridSearchCV,
     KFold,
     RandomizedSearchCV,
@@ -223,3 +224,47 @@ def test_feature_selectors(front):
     assert forward.get_support(indices=True).tolist() == [1, 3]
     assert backward.support_[[1, 3]].all()
     assert len(skbayes.predictive(backward, columns)) == 150
+
+
+def to_array(model):
+    """A pipeline whose estimator sees an array: x, a, g."""
+    return make_pipeline(
+        make_column_transformer((StandardScaler(), ["x"]), ("passthrough", ["a", "g"])), model
+    )
+
+
+def test_folds_refit_a_frozen_model():
+    plain = estimator("gaussian", "x * g")
+    frozen = make_pipeline(FrozenEstimator(clone(plain).fit(X, y)))
+    assert metrics.compare({"plain": plain, "frozen": frozen}, X, y, cv=3)[
+        "elpd_diff"
+    ].tolist() == [0, 0]
+
+
+def test_folds_pass_groups_to_a_search_and_know_rare_levels_without_names():
+    search = GridSearchCV(
+        estimator("gaussian", "x0 + x1"),
+        {"prior_scale": [1]},
+        cv=GroupKFold(2),
+        error_score="raise",
+    )
+    table = X.assign(a=["rare", *X["a"][1:]])
+    assert np.isfinite(
+        metrics.prediction_summary_cv(to_array(search), table, y, cv=2, groups=3)
+    ).all(axis=None)
+
+
+def test_conditional_effects_keep_group_effects_when_names_are_lost():
+    model = to_array(skbayes.HierarchicalRegression("x0 + (1 | x2)", random_state=0)).fit(X, y)
+    medians = plots.plot_conditional_effects(model, X, "g").lines[0].get_ydata()
+    assert np.corrcoef(medians, model[-1].group_effects("x2")["mean"])[0, 1] > 0.99
+
+
+def test_a_response_column_that_a_step_changes_is_not_scored():
+    table = X[["x"]].assign(y=y)
+    model = make_pipeline(
+        StandardScaler().set_output(transform="pandas"), estimator("gaussian", "y ~ x")
+    ).fit(table, y)
+    for function in (metrics.prediction_summary, metrics.loo):
+        with pytest.raises(ValueError, match="changes the response column"):
+            function(model, table)

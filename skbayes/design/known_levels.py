@@ -30,10 +30,17 @@ def levels_from(table: Table) -> Iterator[None]:
 def with_known_levels(name: str, labels: list[Any]) -> list[Any]:
     """Return the whole table's labels for this column if they include `labels`, else `labels`."""
     table = _whole.get()
-    # A ColumnTransformer may have put a prefix on the name.
-    for candidate in (name, name.rpartition("__")[2]) if table is not None else ():
-        if table is not None and candidate in table.names:
-            values = table.raw(candidate)
+    if table is None:
+        return labels
+    # A pipeline may have put a prefix on the name, or lost it; text is then known by its labels.
+    named = [
+        candidate for candidate in (name, name.rpartition("__")[2]) if candidate in table.names
+    ]
+    for candidate in [*named, *(table.names if isinstance(labels[0], str) else ())]:
+        values = table.raw(candidate)
+        if candidate in named or (
+            values.dtype.kind in "OU" and pd.Series(values).isin(labels).any()
+        ):
             known = read_column(candidate, values[~pd.isna(values)]).coded()[1]
             if set(labels) <= set(known):
                 return list(dict.fromkeys(known))

@@ -88,6 +88,10 @@ class Table:
             raise ValueError(f"{argument}={key} is out of range: X has {len(self.names)} columns.")
         return self.names[key]
 
+    def values_of(self, key: Any, argument: str) -> Any:
+        """Return the column that `key` names or numbers, or `key` itself if it holds values."""
+        return self.raw(self.name_of(key, argument)) if np.isscalar(key) else key
+
     def raw(self, name: str) -> Any:
         """Return a column's values as they are stored, unchecked."""
         position = self.position(name)

@@ -9,7 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from skbayes.design.column import Column, read_column
 from skbayes.design.factor import recode
-from skbayes.design.table import Table
+from skbayes.design.table import Table, read_table
 from skbayes.design.text_checks import quoted, warn_of_near_duplicates
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
@@ -58,6 +58,24 @@ def read_target(y: Any, table: Table, response: str | None, owner: str) -> Any:
             "column in the formula, as in 'y ~ x'."
         )
     return table.raw(response)
+
+
+def read_response(X: Any, table: Table, response: str | None) -> Any:
+    """Return the formula's left side, from the user's X or from the `table` that a pipeline made of it."""
+    sources = [
+        each
+        for each in ([table] if X is table else [read_table(X), table])
+        if response in each.names
+    ]
+    found = [read_target(None, each, response, "Scoring") for each in sources or [table]]
+    if len(found) == 2 and not np.array_equal(
+        *(np.asarray(values)[~pd.isna(values)] for values in found)
+    ):
+        raise ValueError(
+            f"A pipeline step changes the response column {response!r}, so it is unclear which "
+            "values to score. Pass y, and keep that column out of the step."
+        )
+    return found[0]
 
 
 def read_numbers(name: str, values: Any) -> Array:

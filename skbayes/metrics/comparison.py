@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import optimize
-from sklearn.base import clone
 
 from skbayes.design.table import read_table
 from skbayes.design.target import read_weights
@@ -14,7 +13,7 @@ from skbayes.metrics.estimate import standard_error
 from skbayes.metrics.folds import Folds, group_codes, outcome
 from skbayes.metrics.leave_one_out import loo
 from skbayes.support.types import Array
-from skbayes.wrappers import is_fitted, predictive, weight_arguments
+from skbayes.wrappers import fit_arguments, is_fitted, predictive, refittable
 
 
 def compare(
@@ -34,7 +33,7 @@ def compare(
     ----------
     models : dict
         Models by name: anything that `skbayes.predictive` takes. For LOO, those not yet fitted
-        are cloned and fitted; with `cv`, all are cloned.
+        are cloned and fitted; with `cv`, all are fitted anew in each fold, even if frozen.
     X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
     y : array-like of shape (n_rows,), optional
         By default, the formulas' left side.
@@ -100,9 +99,7 @@ def compare(
 
 def _by_loo(model: Any, X: Any, y: Any, weights: Array | None) -> Array:
     if not is_fitted(model):
-        model = clone(model).fit(
-            X, y, **({} if weights is None else weight_arguments(model, weights))
-        )
+        model = refittable(model).fit(X, y, **fit_arguments(model, weights))
     return loo(model, X, y, weights).pointwise
 
 

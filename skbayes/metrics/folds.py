@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
@@ -22,7 +22,7 @@ from skbayes.metrics.scorers import prediction_summary
 from skbayes.support.progress import progress
 from skbayes.support.seeds import draw_seed
 from skbayes.support.types import Array
-from skbayes.wrappers import innermost, weight_arguments
+from skbayes.wrappers import fit_arguments, innermost, refittable, takes_groups
 
 
 class Folds:
@@ -42,7 +42,7 @@ class Folds:
         self.X = X.tocsr() if sparse.issparse(X) else X
         self.y = np.asarray(outcome(model, X, y))
         self.weights = read_weights(sample_weight, table.n_rows)
-        groups = group_codes(X, groups)
+        self.groups = groups = group_codes(X, groups)
         if isinstance(cv, Integral):
             # Stratifying keeps every class in every training set.
             plain = StratifiedKFold if is_classifier(model) else KFold
@@ -50,9 +50,8 @@ class Folds:
                 cv, shuffle=True, random_state=draw_seed(random_state)
             )
         splitter = check_cv(cv)
-        takes_groups = "groups" in splitter.get_metadata_routing().split.requests
         labels = pd.factorize(self.y)[0] if is_classifier(model) else self.y
-        splits = splitter.split(self.X, labels, groups if takes_groups else None)
+        splits = splitter.split(self.X, labels, groups if takes_groups(splitter) else None)
         rows = np.arange(table.n_rows)
         kept = np.ones(len(rows), bool) if self.weights is None else self.weights > 0
         self.splits = [(rows[train], rows[test][kept[test]]) for train, test in splits]
@@ -71,10 +70,14 @@ class Folds:
     def _run(self, model: Any, score: Callable[..., Any], fold: int) -> Any:
         train, test = self.splits[fold]
         weights = self.weights
-        extra = {} if weights is None else weight_arguments(model, weights[train])
+        extra = fit_arguments(
+            model, *(v if v is None else v[train] for v in (weights, self.groups))
+        )
         try:
             with levels_from(self.table):
-                fitted = clone(model).fit(_safe_indexing(self.X, train), self.y[train], **extra)
+                fitted = refittable(model).fit(
+                    _safe_indexing(self.X, train), self.y[train], **extra
+                )
             held_out = None if weights is None else weights[test]
             return score(fitted, _safe_indexing(self.X, test), self.y[test], sample_weight=held_out)
         except (ValueError, TypeError) as error:
@@ -94,9 +97,7 @@ def group_codes(X: Any, groups: Any) -> Array | None:
     if groups is None:
         return None
     table = read_table(X)
-    labels = (
-        table.raw(groups) if isinstance(groups, str) else as_vector("groups", groups, table.n_rows)
-    )
+    labels = as_vector("groups", table.values_of(groups, "groups"), table.n_rows)
     return read_column("groups", labels).coded()[0]
 
 
@@ -119,7 +120,7 @@ def prediction_summary_cv(
     Parameters
     ----------
     model : estimator
-        Anything that `skbayes.predictive` takes. It is cloned, so it need not be fitted.
+        Anything that `skbayes.predictive` takes. It is fitted anew in each fold, even if frozen.
     X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
     y : array-like of shape (n_rows,), optional
         By default, the formula's left side.

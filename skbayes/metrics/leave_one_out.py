@@ -1,5 +1,6 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, and WAIC."""
 
+import contextlib
 import warnings
 from typing import Any
 
@@ -10,6 +11,7 @@ from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
 from skbayes.model.family import Parameters
 from skbayes.posterior.predictive import Predictive
+from skbayes.samplers.propriety import ImproperPosteriorError
 from skbayes.support.messages import check_count, listing
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
@@ -85,11 +87,14 @@ def loo(
                         pointwise[row], pareto_k[row] = value + log_jacobian[row], k
                         n_integrated += int(k <= limit)
                 if pareto_k[row] > limit and n_refits < max_refits and len(weights) > 1:
-                    pointwise[row], pareto_k[row] = rows.refit_without(row), 0.0
-                    n_refits += 1
+                    rows.check_unchanged()
+                    # Without this row a flat prior may leave no posterior; the warning then names it.
+                    with contextlib.suppress(ImproperPosteriorError):
+                        pointwise[row], pareto_k[row] = rows.refit_without(row), 0.0
+                        n_refits += 1
                 bar.update()
     if (left := rows.kept[pareto_k > limit]).size:
-        remedy = "Raise max_refits" if refit else "Leave refit=True"
+        remedy = "Raise max_refits, replace any Flat() prior" if refit else "Leave refit=True"
         warnings.warn(
             f"The Pareto k of {len(left)} row(s) is above {limit:.2f}, so elpd is probably too high: "
             f"rows {listing(left.tolist())}. {remedy}, or use compare(cv=10).",

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.target import read_numbers, read_target, read_weights
+from skbayes.design.design import Design
+from skbayes.design.target import read_numbers, read_response, read_weights
 from skbayes.estimators.problem import Observations, prior_settings, sampling_request
-from skbayes.model.build import build_prior
+from skbayes.model.build import Training, build_prior
+from skbayes.model.description import ModelPrior
 from skbayes.posterior.fingerprint import fingerprint, same_rows
+from skbayes.posterior.summaries import prior_table
 from skbayes.samplers import dispatch
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
@@ -35,7 +38,7 @@ class TrainingRows:
         table = unwrapped.table(X)
         self.n_rows, weights = table.n_rows, read_weights(sample_weight, table.n_rows)
         self.kept = np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
-        given = read_target(y, table, posterior.design.response, "LOO")
+        given = read_response(X, table, posterior.design.response) if y is None else y
         self.seen = seen = Observations.read(table, given, weights, None, "LOO")
         self.y, self.weights = (
             seen.y,
@@ -46,7 +49,9 @@ class TrainingRows:
             if getattr(self.predictive, "slope", None) is None:
                 self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
             seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))[0]
-        training = seen.training(posterior.design, posterior.prior.family, posterior.classes)
+        self.training = training = seen.training(
+            posterior.design, posterior.prior.family, posterior.classes
+        )
         if not same_rows(posterior.fingerprint, fingerprint(training, posterior.prior.family)):
             raise ValueError(
                 "These are not the rows that the model was fitted to. LOO and WAIC need the same X, "
@@ -69,6 +74,24 @@ class TrainingRows:
         full[self.kept] = values
         return full
 
+    def _prior(self, design: Design, training: Training) -> ModelPrior:
+        classes, settings = self.posterior.classes, prior_settings(self.unwrapped.estimator)
+        labels = None if classes is None else classes.tolist()
+        return build_prior(
+            design, self.posterior.prior.family, settings, training.moments, training, labels
+        )
+
+    def check_unchanged(self) -> None:
+        """Raise if the estimator's priors, which a refit would use, are no longer those of its fit."""
+        now = replace(self.posterior, prior=self._prior(self.posterior.design, self.training))
+        tables = [prior_table(posterior) for posterior in (self.posterior, now)]
+        kinds = [table["scaled"].str.split("(").str[0].tolist() for table in tables]
+        old, new = (table[["loc", "scale"]] for table in tables)
+        if kinds[0] != kinds[1] or not np.allclose(old, new, atol=1e-12, equal_nan=True):
+            raise ValueError(
+                "The model's priors have been changed since it was fitted: fit it again."
+            )
+
     def refit_without(self, row: int) -> float:
         """Fit again with one copy of a row left out, and return that row's log density."""
         posterior, estimator, seen = self.posterior, self.unwrapped.estimator, self.seen
@@ -83,11 +106,10 @@ class TrainingRows:
         ]
         design, family = replace(posterior.design, groups=groups), posterior.prior.family
         training = rest.training(design, family, posterior.classes)
-        labels = None if posterior.classes is None else posterior.classes.tolist()
-        prior = build_prior(
-            design, family, prior_settings(estimator), training.moments, training, labels
+        prior = self._prior(design, training)
+        request = replace(
+            sampling_request(estimator, posterior.seed), verbose=False, prior_only=False
         )
-        request = replace(sampling_request(estimator, posterior.seed), verbose=False)
         refitted = replace(
             posterior,
             design=design,

@@ -76,6 +76,11 @@ def build_prior(
     if training is not None:
         groups = scale_groups(design, training.rows, training.weights, settings, unit, by_range)
     if family.link == "softmax":
+        if design.mean.offsets:
+            raise ValueError(
+                f"With three or more classes {design.mean.offsets[0].name} would be added to every "
+                "class alike, and change nothing. Make that column a predictor instead."
+            )
         outputs, groups = _for_each_class(mean, groups, classes or [])
     elif training is not None and design.sigma is not None:
         outputs.append(_log_sigma(design, training, settings, outcome))

@@ -68,10 +68,18 @@ def plot_conditional_effects(
     kind = "mean" if classes is not None else kind
     x_name, by_name = table.name_of(x, "x"), None if by is None else table.name_of(by, "by")
     held = {table.name_of(key, "at"): value for key, value in (at or {}).items()}
-    grid, continuous = _grid(subject, x_name, _GRID_POINTS)
-    slices, by_quantile = ([None], False) if by_name is None else _grid(subject, by_name, None)
-    named = {x_name, by_name, *held}
-    typical = {name: _typical(table.raw(name)) for name in table.names} | held
+    typical = {name: _typical(table.raw(name)) for name in table.names}
+    fed = {
+        name: _columns_fed(subject, typical, name)
+        for name in (x_name, by_name, *held)
+        if name is not None
+    }
+    labelled = {name for name, columns in fed.items() if columns & _label_columns(subject)}
+    grid, continuous = _grid(subject, x_name, _GRID_POINTS, x_name in labelled)
+    slices, by_quantile = (
+        ([None], False) if by_name is None else _grid(subject, by_name, None, by_name in labelled)
+    )
+    named, typical = set().union(*fed.values()), typical | held
 
     curves = []
     for value in slices:
@@ -137,21 +145,30 @@ def plot_conditional_effects(
     )
 
 
-def _named_groups(subject: Subject, named: set[Any]) -> list[str]:
+def _distinct(values: Any) -> list[Any]:
+    return list(pd.factorize(values, sort=True)[1])
+
+
+def _columns_fed(subject: Subject, typical: dict[str, Any], name: str) -> set[str]:
+    """The estimator's columns that follow one of the user's, which a pipeline may rename or move."""
+    levels = _distinct(subject.table.raw(name))
+    probe = {other: [value] * 2 for other, value in typical.items()} | {
+        name: [levels[0], levels[-1]]
+    }
+    table = subject.model.table(subject.with_rows(probe, 2))
+    return {
+        column for column in table.names if column == name or len(_distinct(table.raw(column))) > 1
+    }
+
+
+def _named_groups(subject: Subject, named: set[str]) -> list[str]:
     """The groupings all of whose columns the user chose values for."""
-    return [
-        grouping.name
-        for grouping in subject.posterior.design.groups
-        if all(
-            name.rpartition("__")[2] in named or name in named
-            for key in grouping.keys
-            for name in key.source.columns
-        )
-    ]
+    groups = subject.posterior.design.groups
+    return [g.name for g in groups if all(set(key.source.columns) <= named for key in g.keys)]
 
 
 def _label_columns(subject: Subject) -> set[str]:
-    """The columns that the model, or an encoder before it, reads as labels or counts of trials."""
+    """The columns that the estimator reads as labels or as counts of trials."""
     design = subject.posterior.design
     layouts = [
         design.mean,
@@ -160,18 +177,19 @@ def _label_columns(subject: Subject) -> set[str]:
     ]
     factors = [f for layout in layouts if layout for f in layout.factors if f.levels is not None]
     factors += [key for group in design.groups for key in group.keys]
-    names = {name for factor in factors for name in factor.source.columns} | {design.trials or ""}
-    return names | {name.rpartition("__")[2] for name in names}
+    return {name for factor in factors for name in factor.source.columns} | {design.trials or ""}
 
 
-def _grid(subject: Subject, name: str, n_points: int | None) -> tuple[list[Any], bool]:
+def _grid(
+    subject: Subject, name: str, n_points: int | None, labelled: bool
+) -> tuple[list[Any], bool]:
     """Return values of a column to predict at, and whether they sample a continuous range."""
     values = subject.table.raw(name)
-    levels = subject.levels(name)[2]
+    levels = _distinct(values)
     few = len(levels) <= (2 if n_points else _FEW_VALUES)
-    if not is_number(values) or few or name in _label_columns(subject):
+    if not is_number(values) or few or labelled:
         return levels, False
-    numbers = np.asarray(values, dtype=float)
+    numbers = pd.Series(values).dropna().to_numpy(float)
     if n_points is None:
         return np.unique(
             np.quantile(numbers, [0.1, 0.5, 0.9], method="inverted_cdf")

@@ -27,8 +27,9 @@ class Aggregation:
         classes: Array | None,
     ) -> None:
         check_choice("stat", stat, ("mean", "sum"))
-        name = by if isinstance(by, str) else getattr(by, "name", None)
-        by, weights = (read_table(X).raw(v) if isinstance(v, str) else v for v in (by, weights))
+        name = by if np.isscalar(by) else getattr(by, "name", None)
+        table = read_table(X)
+        by, weights = table.values_of(by, "by"), table.values_of(weights, "weights")
         by = np.full(n_rows, stat) if by is None else as_vector("by", by, n_rows)
         read_column("by", by)
         self.codes, labels = pd.factorize(by, sort=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skbayes.design.table import Table
-from skbayes.design.target import as_vector, code_classes, read_numbers, read_target
+from skbayes.design.target import as_vector, code_classes, read_numbers, read_response
 from skbayes.model.family import Parameters
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
@@ -351,7 +351,12 @@ class Predictive:
             values = np.asarray(as_vector("y", y, len(self)))
             if values.dtype.kind == "f" and not np.isnan(values).any():
                 return values.astype(np.float64)  # The CDF takes infinite values too.
-        raw = read_target(y, self.table, self.posterior.design.response, "Scoring")
+        response = self.posterior.design.response
+        raw = (
+            read_response(self.inputs, self.table, response)
+            if y is None
+            else as_vector("y", y, len(self))
+        )
         if self.classes is not None:
             return code_classes(raw, self.classes)
         values = read_numbers("y", raw)

@@ -11,9 +11,13 @@ from skbayes.support.types import Array
 _RANK_TOLERANCE = 1e-12
 
 
+class ImproperPosteriorError(ValueError):
+    """The flat priors of a model leave it no posterior."""
+
+
 def improper(cause: str) -> ValueError:
     """The error for a posterior that does not exist."""
-    return ValueError(
+    return ImproperPosteriorError(
         f"The posterior is improper: {cause}. Replace Flat() by a proper prior; the default one "
         "is weak."
     )

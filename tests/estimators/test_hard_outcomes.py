@@ -205,3 +205,8 @@ def test_a_text_column_of_many_levels_with_groups_matches_its_indicators():
         HierarchicalRegression(group_by="a", random_state=1).fit(indicators, y),
         indicators,
     )
+
+
+def test_an_offset_cannot_act_on_three_classes():
+    with pytest.raises(ValueError, match=r"offset\(z\) would be added to every class"):
+        estimator("multiclass", "x + offset(z)").fit(*simulate("multiclass"))

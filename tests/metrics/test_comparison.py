@@ -233,3 +233,13 @@ def test_icc_with_varying_slopes(kind, noise):
     total = between + (noise or sigma[0] ** 2)
     np.testing.assert_allclose(metrics.icc(model), between / total)
     np.testing.assert_allclose(metrics.icc(model, X), between / (total + slope**2 * X["z"].var()))
+
+
+def test_loo_does_not_refit_under_changed_priors_or_fail_on_an_improper_refit():
+    X, y = simulate(n=25)
+    X.loc[0, "a"] = "alone"
+    model = estimator("gaussian", "x + a", prior_coef=Flat()).fit(X, y)
+    with pytest.warns(UserWarning, match=r"rows 0\b.*Flat"):
+        metrics.loo(model, X, y)
+    with pytest.raises(ValueError, match="changed since it was fitted"):
+        metrics.loo(model.set_params(prior_coef=None), X, y)

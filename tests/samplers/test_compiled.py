@@ -51,7 +51,7 @@ def test_gradient_of_each_family_with_crossed_nested_and_correlated_terms(kind):
     X, y = simulate(kind, n=600)
     model = estimator(
         kind,
-        "x + z + offset(exposure / 9) + (x + z | g) + (1 | g:a) + (x || n)",
+        "x + z + (x + z | g) + (1 | g:a) + (x || n)" + " + offset(z / 9)" * (kind != "multiclass"),
         prior_coef={"z": Laplace()},
     )
     assert_gradient_is_right(model, X, y, None if kind == "binary" else X["exposure"])
