@@ -1,6 +1,7 @@
 """Catch text columns that were never meant to become indicator columns."""
 
 import re
+import unicodedata
 import warnings
 from collections import defaultdict
 
@@ -61,14 +62,14 @@ def check_predictor_text(column: Column, weights: Array | None) -> None:
 def warn_of_near_duplicates(
     name: str, labels: list[str], only_with: set[str] | None = None
 ) -> None:
-    """Warn of levels that differ only by letter case or outer spaces, or of those `only_with` some."""
+    """Warn of levels that differ only by case, spaces or Unicode form, or of those `only_with` some."""
     spellings = defaultdict(list)
     for label in labels:
-        spellings[label.strip().casefold()].append(label)
+        spellings[" ".join(unicodedata.normalize("NFKC", label).split()).casefold()].append(label)
     clashes = [found for found in spellings.values() if len(found) > 1]
     if clashes := [found for found in clashes if only_with is None or only_with & set(found)]:
         warnings.warn(
-            f"Column {name!r} has levels that differ only by case or outer spaces, and they are "
+            f"Column {name!r} has levels that differ only by case, spaces or Unicode form, and they are "
             f"kept apart: {listing(clashes)}. To merge them, use .str.strip().str.lower().",
             stacklevel=2,
         )

@@ -138,6 +138,11 @@ def test_levels_that_differ_by_case_or_spaces_are_named(name):
         clone(MODEL).fit(with_cell(name, f"{label.upper()} "), y)
 
 
+def test_levels_that_differ_by_unicode_form_are_named():
+    with pytest.warns(UserWarning, match="Unicode form"):
+        clone(MODEL).fit(X.assign(a=np.resize(["caf\u00e9", "cafe\u0301"], 60)), y)
+
+
 def test_a_new_group_that_is_probably_an_old_one_is_not_passed_in_silence():
     with pytest.warns(UserWarning, match=r"differ only by case.*'G1 ', 'g1'"):
         MODEL.predict(X.assign(g="G1 "))
