@@ -132,30 +132,41 @@ def run_r(data: pd.DataFrame, code: str) -> pd.Series:
 
 
 def fit_rstanarm(job: Job, data: pd.DataFrame, seed: int) -> Fit:
-    """Time rstanarm with its quickest usual settings: QR where it applies, and adapt_delta 0.8."""
+    """Time rstanarm with its quickest usual settings: adapt_delta 0.8, and QR where it applies."""
+    prior, right = job.options.get("prior_coef"), _spelt_out(job, data)[1]
+    if isinstance(prior, priors.Horseshoe):
+        scale = (prior.par_ratio or 0) / len(data) ** 0.5
+        choices = [f"prior = hs(global_scale = {scale}, slab_scale = 2)"]
+    elif prior or not re.search(r"\+(?! \()|C\(", right):
+        choices = ["prior = laplace(0, 1), " * bool(prior) + "adapt_delta = 0.8"]
+    elif job.family == "gaussian" and "|" not in right:
+        # A plain linear model runs from its sufficient statistics, so other settings are cheap to try.
+        choices = ["QR = TRUE, adapt_delta = 0.8", "QR = TRUE", "QR = FALSE, adapt_delta = 0.8"]
+    else:
+        choices = ["QR = TRUE, adapt_delta = 0.8"]
+    return max(
+        (_stan_fit(job, data, seed, settings) for settings in choices), key=lambda fit: fit.speed
+    )
+
+
+def _stan_fit(job: Job, data: pd.DataFrame, seed: int, settings: str) -> Fit:
     response, right = _spelt_out(job, data)
     if job.family == "binomial":
         response = f"cbind({response}, {job.options['trials']} - {response})"
-    family = {"bernoulli": "binomial", "negative_binomial": "neg_binomial_2"}.get(
-        job.family, job.family
+    names = {"bernoulli": "binomial", "negative_binomial": "neg_binomial_2"}
+    function, settings = (
+        ("stan_glmer", settings) if "|" in right else ("stan_glm", f"{settings}, mean_PPD = FALSE")
     )
-    prior = job.options.get("prior_coef")
-    if isinstance(prior, priors.Horseshoe):
-        settings = f"prior = hs(global_scale = {(prior.par_ratio or 0) / len(data) ** 0.5}, slab_scale = 2)"
-    else:
-        several = len(re.findall(r"\+(?! \()|C\(", right)) > 0
-        settings = "prior = laplace(0, 1)" if prior else f"QR = {str(several).upper()}"
-        settings += ", adapt_delta = 0.8"
     found = run_r(
         data,
         f"""
-        time <- system.time(fit <- {"stan_glmer" if "|" in right else "stan_glm"}(
-            {response} ~ {right.replace("C(", "factor(")}, data = d, family = {family}, {settings},
-            cores = {CORES if "|" in right or len(data) > 1000 else 1},
-            refresh = 0, seed = {seed}, mean_PPD = FALSE))
+        time <- system.time(fit <- {function}(
+            {response} ~ {right.replace("C(", "factor(")}, data = d,
+            family = {names.get(job.family, job.family)}, {settings},
+            cores = {CORES if "|" in right or len(data) > 1000 else 1}, refresh = 0, seed = {seed}))
         ess <- min(apply(as.array(fit), 3, posterior::ess_bulk))
         result <- c(.seconds = time[["elapsed"]], .ess = ess, colMeans(as.matrix(fit)))
-        """.replace(", mean_PPD = FALSE", "" if "|" in right else ", mean_PPD = FALSE"),
+        """,
     )
     return Fit(
         found[".seconds"], found[".ess"], {name: found[name] for name in data if name in found}
