@@ -19,11 +19,12 @@ from skbayes.model.names import storable_name
 from skbayes.samplers.pilot import starting_point
 
 
-def build_pymc_model(model: Model, named: bool) -> Any:
+def build_pymc_model(model: Model, named: bool, centred: dict[int, float] | None = None) -> Any:
     """Build the model, with each free variable standardised by its prior's scale.
 
     The variables whose names end in two underscores are the sampler's: ``theta__`` holds the basis
     coefficients. With `named`, each parameter also appears in the user's units under its own name.
+    Effects are non-centred, apart from the groupings in `centred`, which gives their rough sds.
     """
     prior, data = model.prior, model.data
     with pm.Model() as built:
@@ -40,7 +41,7 @@ def build_pymc_model(model: Model, named: bool) -> Any:
         if prior.models_sigma:
             found["sigma"] = pt.exp(etas[-1])
         for k, group in enumerate(prior.groups):
-            effects = _group_effects(k, group, named)
+            effects = _group_effects(k, group, named, (centred or {}).get(k))
             etas[group.output] += (data.slopes[k] * effects[data.codes[k]]).sum(axis=1)
         eta = pt.stack(etas) if prior.n_means > 1 else etas[0]
         _observe(model, Parameters(eta, trials=data.trials, **found))
@@ -156,8 +157,8 @@ def _positive(name: str, positive: PositivePrior, size: int | None = None) -> An
     return pm.Deterministic(name, positive.shift + (scale * standard) ** (1 / positive.power))
 
 
-def _group_effects(k: int, group: GroupPrior, named: bool) -> Any:
-    """Non-centred effects, with the LKJ prior built from its independent partial correlations."""
+def _group_effects(k: int, group: GroupPrior, named: bool, unit: float | None) -> Any:
+    """The effects, with the LKJ prior built from its independent partial correlations."""
     size = len(group.sd)
     sds = [_positive(f"sd_{k}_{i}__", sd) for i, sd in enumerate(group.sd)]
     partial = {
@@ -171,8 +172,10 @@ def _group_effects(k: int, group: GroupPrior, named: bool) -> Any:
             remaining = remaining * pt.sqrt(1 - partial[i, j] ** 2)
         factor = pt.set_subtensor(factor[i, i], remaining)
     factor = pm.Deterministic(f"factor_{k}__", factor)
-    standard = pm.Normal(f"effects_{k}_standard__", size=(group.n_levels, size))
-    effects = pm.Deterministic(f"effects_{k}__", (standard[:, None, :] * factor).sum(axis=2))
+    spread = 1.0 if unit is None else sds[0] / unit
+    standard = pm.Normal(f"effects_{k}_standard__", 0, spread, size=(group.n_levels, size))
+    effects = (standard[:, None, :] * factor).sum(axis=2) if unit is None else unit * standard
+    effects = pm.Deterministic(f"effects_{k}__", effects)
     if named:
         root = pt.dot(group.to_user, factor)
         covariance, in_units = pt.dot(root, root.T), pt.dot(effects, group.to_user.T)

@@ -9,7 +9,7 @@ import pymc as pm
 from skbayes.model.description import Model, Shrinkage
 from skbayes.model.draws import Draws
 from skbayes.samplers.convergence import judge
-from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.pilot import Pilot, run_pilot
 from skbayes.samplers.pymc_model import build_pymc_model
 from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
@@ -21,9 +21,9 @@ _MAX_REPAIRS = 2
 
 def sample(model: Model, request: Request) -> Result:
     """Return the last run made, converged or not."""
-    if not model.prior.needs_pymc:
-        run_pilot(model)  # It refuses a posterior that separation makes improper.
-    built = build_pymc_model(model, named=False)
+    # The pilot also refuses a posterior that separation makes improper.
+    centred = {} if model.prior.needs_pymc else _well_determined(run_pilot(model))
+    built = build_pymc_model(model, named=False, centred=centred)
     hard = bool(model.prior.groups or model.prior.shrinkage)
     target, thin = request.target_accept or (0.95 if hard else 0.8), 1
     for n_repairs in range(_MAX_REPAIRS + 1):
@@ -43,6 +43,18 @@ def sample(model: Model, request: Request) -> Result:
             thin *= 3
         request = request.long_enough()
     return result
+
+
+def _well_determined(pilot: Pilot) -> dict[int, float]:
+    """The groupings of one effect whose data outweigh their prior, with their sds. Centring suits them."""
+    pairs = enumerate(zip(pilot.quadratic.within, pilot.quadratic.precisions))
+    return {
+        k: precision.item() ** -0.5
+        for k, (information, precision) in pairs
+        if precision.size == 1
+        and len(information) > 4
+        and np.median(information) > 8 * precision.item()
+    }
 
 
 def _run(built: Any, request: Request, target: float, thin: int, attempt: int) -> Any:

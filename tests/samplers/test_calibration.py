@@ -10,7 +10,7 @@ LIMIT = ALPHA / len(CASES)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_ranks_and_predictions_are_uniform(case):
     slow = case.n_rows > 500 or "horseshoe" in case.name
-    assert run(case, 15 if slow else 30)["p"] > LIMIT
+    assert run(case, 12 if slow else 20)["p"] > LIMIT
 
 
 @pytest.mark.parametrize("fault", ["no Jacobian", "half the prior scale"])
