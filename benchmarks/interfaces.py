@@ -168,7 +168,8 @@ def linear() -> Iterator[Row]:
 
 def after_fit() -> Iterator[Row]:
     """Predictions on 20,000 rows, and LOO and the summary on the training rows."""
-    for name in ("bikes", "wells", "roaches", "radon_mn"):
+    # No model with groups is here: Bambi's predictions for radon_mn need more than 24 GB.
+    for name in ("bikes", "wells", "roaches"):
         yield from _after_fit(next(job for job in JOBS if job.name == name))
 
 
