@@ -58,10 +58,8 @@ def _bambi_draws(model: Any, trace: Any, data: Any, kind: str) -> Any:
 
 def _bambi_scores(model: Any, trace: Any, data: Any, response: str) -> tuple[float, ...]:
     draws, y = _bambi_draws(model, trace, data, "response"), data[response].to_numpy()
-    errors, (a, b, c, d) = (
-        np.abs(y - draws.mean(axis=0)),
-        np.quantile(1.0 * draws, [0.025, 0.25, 0.75, 0.975], axis=0),
-    )
+    errors = np.abs(y - draws.mean(axis=0))
+    (a, b, c, d) = np.quantile(1.0 * draws, [0.025, 0.25, 0.75, 0.975], axis=0)
     elpd = 0.0
     for start in range(0, len(data), 4000):  # All rows at once can exhaust the memory.
         densities = model.compute_log_likelihood(
@@ -91,10 +89,8 @@ def grid_search() -> Iterator[Row]:
     search = GridSearchCV(
         BayesianLinearRegression(random_state=0), {"formula": formulas}, **options
     )
-    ours, what = (
-        seconds(lambda: search.fit(table[columns], table["temp3pm"]), 3),
-        "Weather grid search",
-    )
+    ours = seconds(lambda: search.fit(table[columns], table["temp3pm"]), 3)
+    what = "Weather grid search"
 
     def bambi_loop() -> None:
         for formula in formulas:

@@ -18,7 +18,8 @@ from skbayes.design.table import Table
 from skbayes.estimators.base import BayesianModel
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
-from skbayes.posterior.transformed import TargetTransform, TransformedPredictive
+from skbayes.posterior.target_transform import TargetTransform
+from skbayes.posterior.transformed import TransformedPredictive
 from skbayes.support.types import Array
 
 
@@ -100,18 +101,13 @@ def _peel(wrapper: Any, found: Unwrapped) -> Any:
         if wrapper.transformer is not None or wrapper.func is not None:
             found.target_transformers.append(wrapper.transformer_)
         return wrapper.regressor_
-    if (
-        hasattr(wrapper, "estimator")
-        and hasattr(wrapper, "get_support")
-        and hasattr(wrapper, "predict")
-    ):  # RFE.
+    if hasattr(wrapper, "importance_getter") and hasattr(wrapper, "predict"):  # RFE.
         check_is_fitted(wrapper)
         found.steps.append(wrapper)
         found.selectors.append(wrapper)
         return wrapper.estimator_
-    if hasattr(wrapper, "refit") and hasattr(
-        wrapper, "estimator"
-    ):  # The searches have no public base.
+    # The searches have no public base.
+    if hasattr(wrapper, "refit") and hasattr(wrapper, "estimator"):
         check_is_fitted(wrapper)
         if not wrapper.refit:
             raise ValueError("A search with refit=False holds no fitted model: set refit='elpd'.")

@@ -65,12 +65,16 @@ class Grouping:
         """Where each level stands."""
         return {level: position for position, level in enumerate(self.levels)}
 
+    @functools.cached_property
+    def _known_labels(self) -> list[set[Any]]:
+        return [set(labels) for labels in zip(*self.levels)]
+
     def encode(self, table: Table) -> "GroupValues":
         """Find each row's level, and read the columns whose slopes vary."""
         coded = [key.read_as_learnt(table).coded() for key in self.keys]
         codes, unseen = recode(*_combine(coded), self.positions)
         for k, key in enumerate(self.keys) if unseen else ():
-            known, new = ({level[k] for level in levels} for levels in (self.levels, unseen))
+            known, new = self._known_labels[k], {level[k] for level in unseen}
             if key.kind == "text":
                 warn_of_near_duplicates(key.name, sorted(known | new), only_with=new - known)
             elif not any(isinstance(label, float) for label in known):

@@ -272,7 +272,7 @@ def _code_term(
     each subset of its categorical factors. Pieces not yet spanned are kept, and two that differ
     by one factor's contrasts merge into a piece with that factor's full set of indicators.
     """
-    name = ":".join(factors[member].name for member in members)
+    name = ":".join([factors[member].name for member in members])
     categorical = [member for member in members if factors[member].levels is not None]
     if not categorical:
         spanned.add(frozenset(members))

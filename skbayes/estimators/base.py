@@ -96,10 +96,8 @@ class BayesianModel(BaseEstimator):
         if self.formula is None and plain is not None and plain != design.names:
             place = {name: j for j, name in enumerate(plain)}
             padded = np.hstack([coef, np.zeros((len(coef), 1))])
-            coef, names = (
-                padded[:, [place.get(name, -1) for name in design.names]],
-                list(design.names),
-            )
+            coef = padded[:, [place.get(name, -1) for name in design.names]]
+            names = list(design.names)
         fitted: dict[str, Any] = {
             "posterior_": posterior,
             "coef_": coef if posterior.classes is not None else coef[0],

@@ -1,4 +1,4 @@
-"""From an estimator's arguments and the user's data to a fitted `Posterior`."""
+"""From an estimator's arguments and the user's data to a model that a sampler can take."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -40,21 +40,21 @@ class Observations:
         cls, table: Table, y: Any, sample_weight: Any, response: str | None, owner: str
     ) -> "Observations":
         """Line up X, y and the weights."""
-        y, weights = (
-            read_target(y, table, response, owner),
-            read_weights(sample_weight, table.n_rows),
-        )
+        y = read_target(y, table, response, owner)
+        weights = read_weights(sample_weight, table.n_rows)
         if weights is None or weights.all():
             return cls(table, y, weights)
         kept = np.flatnonzero(weights)
         return cls(table.take(kept), y[kept], weights[kept])
 
-    def training(self, design: Design, family: Family, classes: Array | None) -> Training:
+    def training(
+        self, design: Design, family: Family, classes: Array | None, n_jobs: int | None = 1
+    ) -> Training:
         """Encode and check the rows."""
         rows = design.encode(self.table)
         y = read_numbers("y", self.y) if classes is None else code_classes(self.y, classes)
         family.check(y, rows.trials, fitting=True)
-        return gather_training(rows, y, self.weights, family)
+        return gather_training(rows, y, self.weights, family, n_jobs)
 
 
 @dataclass
@@ -132,7 +132,7 @@ def _describe(estimator: Any, design: Design, seen: Observations, classes: Array
         family = FAMILIES[estimator.family]
     else:
         family = SOFTMAX if len(classes) > 2 else FAMILIES["binomial"]
-    training = seen.training(design, family, classes)
+    training = seen.training(design, family, classes, estimator.n_jobs)
     labels = None if classes is None else classes.tolist()
     prior = build_prior(
         design, family, prior_settings(estimator), training.moments, training, labels

@@ -130,11 +130,9 @@ class ReportingModel(BayesianModel):
                 "Use skbayes.metrics.loo.",
             )
             rows = np.repeat(np.arange(table.n_rows), copies.astype(int))
-            table, y, weights = (
-                table.take(rows),
-                None if y is None else y[rows],
-                None if whole else weights[rows],
-            )
+            table = table.take(rows)
+            y = None if y is None else y[rows]
+            weights = None if whole else weights[rows]
         return to_arviz(self._posterior, self._predictive(table), y, weights)
 
     def to_pymc(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:

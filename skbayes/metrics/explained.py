@@ -49,13 +49,11 @@ def bayes_r2(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Ar
     """
     predictive = unwrap(model).predictive(X)
     predictive.require_order("R squared")
-    outcomes, weights = (
-        predictive.outcomes(y, check=False),
-        read_weights(sample_weight, len(predictive)),
-    )
+    outcomes = predictive.outcomes(y, check=False)
+    weights = read_weights(sample_weight, len(predictive))
     weights = np.ones(len(outcomes)) if weights is None else weights
     fit, residual = _RunningVariance(), _RunningVariance()
-    for rows, p in predictive.blocks():
+    for rows, p in predictive.evaluator.blocks():
         expected = predictive.expected(p)
         fit.add(expected, weights[rows])
         residual.add(outcomes[rows, None] - expected, weights[rows])
@@ -88,17 +86,15 @@ def icc(model: Any, X: Any = None) -> Array:
         raise ValueError("icc needs a model with group terms and, for a classifier, two classes.")
     if X is None and prior.models_sigma:
         raise ValueError("With sigma_formula the noise differs by row, so icc needs X.")
-    moments, (fixed, noise) = (
-        [group.second_moments for group in prior.groups],
-        np.zeros((2, len(draws))),
-    )
+    moments = [group.second_moments for group in prior.groups]
+    (fixed, noise) = np.zeros((2, len(draws)))
     if X is None:
         noise = _noise_variance(posterior, draws.sigma)
     else:
         table = unwrapped.table(X)
         slopes = [values.matrix() for values in posterior.design.encode(table).groups]
         moments, running = [z.T @ z / len(z) for z in slopes], _RunningVariance()
-        for rows, p in Predictive(posterior, table, group_effects=False).blocks():
+        for rows, p in Predictive(posterior, table, group_effects=False).evaluator.blocks():
             running.add(p.eta, np.ones(len(rows)))
             noise += (_noise_variance(posterior, p.sigma) + np.zeros_like(p.eta)).sum(
                 axis=0

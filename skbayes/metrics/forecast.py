@@ -133,18 +133,14 @@ class MixtureForecast:
         inside = np.clip(np.ceil(y) if self.discrete else y, quantiles[:, :1], quantiles[:, -1:])
         edges = np.sort(np.hstack([quantiles, inside]), axis=1)
         total = np.abs(y - inside)[:, 0]
-        if (
-            self.discrete
-        ):  # Between a fractional y and the next count, the integrand is the other one.
+        if self.discrete:
+            # Between a fractional y and the next count, the integrand is the other one.
             share = (np.ceil(y) - y) * (np.ceil(y) == inside)
             total -= (2 * share * self._cdf[:, :1])[:, 0]
-        for panels in np.array_split(np.arange(edges.shape[1] - 1), 1 + len(y) // 20_000)[
-            : edges.shape[1] - 1
-        ]:
-            start, width = (
-                edges[:, panels, None],
-                (edges[:, panels + 1] - edges[:, panels])[..., None],
-            )
+        n_panels = edges.shape[1] - 1
+        for panels in np.array_split(np.arange(n_panels), min(1 + len(y) // 20_000, n_panels)):
+            start = edges[:, panels, None]
+            width = (edges[:, panels + 1] - edges[:, panels])[..., None]
             points, weights = (_count_rule if self.discrete else _gauss_rule)(start, width)
             used = weights.any(axis=0)
             if used.any():

@@ -37,7 +37,7 @@ def integrated_log_likelihood(
     if len(members) * n_nodes**size > _MAX_WORK or len(members) > _MAX_WORK / 6:
         return None
 
-    chunk = predictive.chunk(members)
+    chunk = predictive.evaluator.chunk(members)
     p, slopes = chunk.parameters(np.arange(len(members))), chunk.slopes[k]
     p = p._replace(eta=p.eta - slopes @ draws.effects[k][chunk.rows.groups[k].codes[0]])
     loadings = np.tensordot(slopes, draws.factors[k], 1)
@@ -74,9 +74,8 @@ def _log_evidence(
         )
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
         if not family.has_sigma:  # Newton's method can overshoot an exponential.
-            step /= np.maximum(np.abs(np.einsum("njs,sj->ns", loadings, step)).max(axis=0), 1.0)[
-                :, None
-            ]
+            longest = np.abs(np.einsum("njs,sj->ns", loadings, step)).max(axis=0)
+            step /= np.maximum(longest, 1.0)[:, None]
         effect += step
         if not np.abs(np.vecdot(step, gradient)).max() > 1e-3:
             break

@@ -68,31 +68,12 @@ def loo(
             [*_psis(values, values * removed[some, None]), _log_mean_exp(values)]
         )
 
-    predictive.n_jobs = 1  # PSIS runs in Python, row by row, so threads would only contend.
+    # PSIS runs in Python, row by row, so threads would only contend.
+    predictive.evaluator.n_jobs = 1
     with progress("Leaving rows out", len(weights), verbose) as bar:
-        pointwise, pareto_k, fitted = predictive.reduce_draws(on_block).T
+        pointwise, pareto_k, fitted = predictive.evaluator.reduce_draws(on_block).T
     limit = min(0.7, 1 - 1 / np.log10(predictive.n_draws))
-    doubtful = _doubtful_rows(predictive, pareto_k, limit)
-    n_refits = n_integrated = 0
-    if refit and doubtful:
-        outcomes, log_jacobian = predictive.on_model_scale(predictive.outcomes(rows.y))
-        log_jacobian = log_jacobian + np.zeros(len(outcomes))
-        with progress("Mending doubtful rows", len(doubtful), verbose) as bar:
-            for row in doubtful:
-                if (
-                    found := integrated_log_likelihood(predictive, outcomes, weights, row)
-                ) is not None:
-                    value, k = (part[0] for part in _psis(found[0][None], found[1][None]))
-                    if k < pareto_k[row]:
-                        pointwise[row], pareto_k[row] = value + log_jacobian[row], k
-                        n_integrated += int(k <= limit)
-                if pareto_k[row] > limit and n_refits < max_refits and len(weights) > 1:
-                    rows.check_unchanged()
-                    # Without this row a flat prior may leave no posterior; the warning then names it.
-                    with contextlib.suppress(ImproperPosteriorError):
-                        pointwise[row], pareto_k[row] = rows.refit_without(row), 0.0
-                        n_refits += 1
-                bar.update()
+    mended = _mend(rows, pointwise, pareto_k, limit, max_refits) if refit else (0, 0)
     if (left := rows.kept[pareto_k > limit]).size:
         remedy = "Raise max_refits, replace any Flat() prior" if refit else "Leave refit=True"
         warnings.warn(
@@ -101,9 +82,7 @@ def loo(
             stacklevel=2,
         )
     summary = _totals(pointwise, fitted - pointwise, weights)
-    return LooEstimate(
-        *summary, rows.spread(pointwise), rows.spread(pareto_k), n_refits, n_integrated
-    )
+    return LooEstimate(*summary, rows.spread(pointwise), rows.spread(pareto_k), *mended)
 
 
 def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEstimate:
@@ -131,11 +110,40 @@ def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEs
         values = log_likelihood(p, some)
         return np.column_stack([_log_mean_exp(values), values.var(axis=1, ddof=1)])
 
-    fitted, variance = rows.predictive.reduce_draws(on_block).T
+    fitted, variance = rows.predictive.evaluator.reduce_draws(on_block).T
     penalty = variance * np.minimum(rows.weights, 1.0)
     return ElpdEstimate(
         *_totals(fitted - penalty, penalty, rows.weights), rows.spread(fitted - penalty)
     )
+
+
+def _mend(
+    rows: TrainingRows, pointwise: Array, pareto_k: Array, limit: float, max_refits: int
+) -> tuple[int, int]:
+    """Replace doubtful estimates in place. Return how many were refitted, and how many integrated."""
+    predictive, weights = rows.predictive, rows.weights
+    if not (doubtful := _doubtful_rows(predictive, pareto_k, limit)):
+        return 0, 0
+    outcomes, log_jacobian = predictive.on_model_scale(predictive.outcomes(rows.y))
+    log_jacobian = log_jacobian + np.zeros(len(outcomes))
+    n_refits = n_integrated = 0
+    with progress("Mending doubtful rows", len(doubtful), rows.unwrapped.estimator.verbose) as bar:
+        for row in doubtful:
+            found = integrated_log_likelihood(predictive, outcomes, weights, row)
+            if found is not None:
+                value, k = (part[0] for part in _psis(found[0][None], found[1][None]))
+                if k < pareto_k[row]:
+                    pointwise[row], pareto_k[row] = value + log_jacobian[row], k
+                    n_integrated += int(k <= limit)
+            if pareto_k[row] > limit and n_refits < max_refits and len(weights) > 1:
+                if not n_refits:
+                    rows.check_unchanged()
+                # Without this row a flat prior may leave no posterior; the warning then names it.
+                with contextlib.suppress(ImproperPosteriorError):
+                    pointwise[row], pareto_k[row] = rows.refit_without(row), 0.0
+                    n_refits += 1
+            bar.update()
+    return n_refits, n_integrated
 
 
 def _doubtful_rows(predictive: Predictive, pareto_k: Array, limit: float) -> list[int]:

@@ -116,10 +116,8 @@ def score(name: str, forecast: Forecast, sample_weight: Any, stable: bool = Fals
         return _median(np.abs(forecast.y - forecast.centre(stable))[kept], weights[kept])
     if name == "mae_scaled":
         centre, spread = forecast.centre_and_spread(stable)
-        errors, spread = (
-            np.abs(forecast.y - centre),
-            np.where(spread > 0, spread, 0.5 * forecast.discrete),
-        )
+        errors = np.abs(forecast.y - centre)
+        spread = np.where(spread > 0, spread, 0.5 * forecast.discrete)
         scaled = np.divide(errors, spread, out=np.where(errors > 0, np.inf, 0.0), where=spread > 0)
         return _median(scaled[kept], weights[kept])
     if name.startswith("within_"):

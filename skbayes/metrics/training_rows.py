@@ -40,10 +40,8 @@ class TrainingRows:
         self.kept = np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
         given = read_response(X, table, posterior.design.response) if y is None else y
         self.seen = seen = Observations.read(table, given, weights, None, "LOO")
-        self.y, self.weights = (
-            seen.y,
-            np.ones(self.n_rows) if seen.weights is None else seen.weights,
-        )
+        self.y = seen.y
+        self.weights = np.ones(self.n_rows) if seen.weights is None else seen.weights
         self.predictive = unwrapped.predictive_of(seen.table)
         if unwrapped.target_transformers:
             if getattr(self.predictive, "slope", None) is None:

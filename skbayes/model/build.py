@@ -41,11 +41,13 @@ class Training:
         return compute_moments(np.zeros((len(self.y), 0)), self.y, self.weights).outcome_summary()
 
 
-def gather_training(rows: Rows, y: Array, weights: Array | None, family: Family) -> Training:
+def gather_training(
+    rows: Rows, y: Array, weights: Array | None, family: Family, n_jobs: int | None
+) -> Training:
     """Build the matrix and reduce it."""
     X, offset = rows.mean.matrix(), rows.mean.offset
     target = y - offset if family.has_sigma and offset is not None else y
-    return Training(rows, X, y, weights, compute_moments(X, target, weights))
+    return Training(rows, X, y, weights, compute_moments(X, target, weights, n_jobs))
 
 
 def build_prior(

@@ -115,9 +115,8 @@ class Family:
 
     def log_density(self, y: Numeric, p: Parameters) -> Numeric:
         """The log density, or log probability, of `y`."""
-        if (
-            self.discrete and self.aux_name and np.ndim(y) == 2
-        ):  # Counts repeat, and this is costly.
+        if self.discrete and self.aux_name and np.ndim(y) == 2 > np.ndim(p.aux):
+            # Counts repeat, and the normalizer is costly.
             values, rows = np.unique(y[:, 0], return_inverse=True)
             rest = self.normalizer(values[:, None], p.aux)[rows]
         else:

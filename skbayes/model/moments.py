@@ -1,15 +1,18 @@
 """Weighted means and centred cross-products: all that a linear model needs of its rows."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Matrix
 
 _BLOCK_VALUES = 2**18
+_MAX_PARTS, _MAX_PART_WIDTH = 16, 300  # Wider products are left to the threads of BLAS.
 # Directions weaker than this, relative to unit columns, are measured again from the rows.
 _WEAK = 1e-6
 EPS = float(np.finfo(np.float64).eps)
@@ -54,7 +57,7 @@ class Moments:
         return Moments(total, self.mean + gap * (other.total / total), root)
 
 
-def compute_moments(X: Matrix, y: Array, weights: Array | None) -> Moments:
+def compute_moments(X: Matrix, y: Array, weights: Array | None, n_jobs: int | None = 1) -> Moments:
     """Reduce the rows, in blocks.
 
     Cross-products are fast but square the condition number. So the few directions in which the
@@ -62,14 +65,22 @@ def compute_moments(X: Matrix, y: Array, weights: Array | None) -> Moments:
     """
     rows = _ShiftedRows(X, y, weights)
     n_rows, width = len(y), X.shape[1] + 1
-    sums, products = np.zeros(width), np.zeros((width, width))
     wide = n_rows <= width
-    with np.errstate(over="ignore", invalid="ignore"):
-        for block, root_weights in rows:
+
+    def reduce(part: slice) -> tuple[Array, Array]:
+        sums, products = np.zeros(width), np.zeros((width, width))
+        for block, root_weights in rows.blocks(part):
             sums += root_weights @ block
             if not wide:
                 product = block.T @ block
                 products += product.toarray() if sparse.issparse(product) else product
+        return sums, products
+
+    # The parts depend only on the shape, so the rounding does not depend on the threads.
+    n_parts = min(n_rows * width // _BLOCK_VALUES, _MAX_PARTS) if width <= _MAX_PART_WIDTH else 1
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = map_threads(reduce, blocks(n_rows, -(-n_rows // max(n_parts, 1))), n_jobs)
+        sums, products = (functools.reduce(np.add, terms) for terms in zip(*parts))
     total = float(n_rows if weights is None else weights.sum())
     gap = sums / total
     if not (np.isfinite(gap).all() and np.isfinite(products).all()):
@@ -120,10 +131,15 @@ class _ShiftedRows:
             self.shift[:-1] *= share @ (X[sample] != 0) > 0.5
 
     def __iter__(self) -> Iterator[tuple[Matrix, Array]]:
+        return self.blocks(slice(0, len(self.y)))
+
+    def blocks(self, part: slice) -> Iterator[tuple[Matrix, Array]]:
+        """Yield each block of a run of rows, with the square roots of its weights."""
         width = len(self.shift)
         is_sparse = sparse.issparse(self.X)
         size = _BLOCK_VALUES // 8 if is_sparse else max(_BLOCK_VALUES // width, 4 * width)
-        for rows in blocks(len(self.y), size):
+        for start in range(part.start, part.stop, size):
+            rows = slice(start, min(start + size, part.stop))
             y = self.y[rows]
             root_weights = np.ones(len(y)) if self.weights is None else np.sqrt(self.weights[rows])
             if is_sparse:

@@ -47,9 +47,8 @@ def plot_coefficients(
         ] or list(draws)
         if len(names) > _MOST_COEFFICIENTS:
             title = f"The {_MOST_COEFFICIENTS} clearest of {len(names):,} coefficients"
-            names = sorted(names, key=lambda n: -abs(draws[n].mean()) / draws[n].std())[
-                :_MOST_COEFFICIENTS
-            ]
+            clearest = sorted(names, key=lambda n: -abs(draws[n].mean()) / draws[n].std())
+            names = clearest[:_MOST_COEFFICIENTS]
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
         check_choice("names", name, list(draws))
@@ -82,7 +81,7 @@ def plot_group_effects(
     check_choice("term", term := next(iter(terms)) if term is None else term, list(terms))
     order = np.argsort(-np.median(terms[term], axis=1))
     ax = _forest(ax, [labels[k] for k in order], terms[term][order], prob)
-    name = posterior.prior.groups[posterior.groups_named(group)[0]].name
+    name = posterior.grouping_name(group)
     return style.finish(ax, _axis_label(model, "Deviation", prob), name, f"{term} by {name}")
 
 

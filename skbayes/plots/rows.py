@@ -90,10 +90,8 @@ def plot_residuals(
     by_name, codes, levels = subject.levels(by)
     ax.axhline(0, color=style.GUIDE, lw=1)
     for k, (level, colour) in enumerate(zip(levels, style.colours(len(levels)))):
-        label, size = (
-            None if level is None else style.literal(level),
-            2 * _marker_size(len(mean)) ** 2,
-        )
+        label = None if level is None else style.literal(level)
+        size = 2 * _marker_size(len(mean)) ** 2
         ax.scatter(
             places[codes == k],
             residuals[codes == k],
@@ -158,15 +156,11 @@ def plot_predictive(
     else:
         tail = (1 - prob) / 2
         start, low, high, stop = one.quantile([tail / 12, tail, 1 - tail, 1 - tail / 12])[0]
-        grid, label = (
-            np.union1d(np.linspace(start, stop, 200), [low, high]),
-            f"{100 * prob:g}% interval",
-        )
+        grid = np.union1d(np.linspace(start, stop, 200), [low, high])
+        label = f"{100 * prob:g}% interval"
         grid = np.unique(grid.round()) if one.discrete else grid
-        heights, inside = (
-            np.exp(copies(len(grid)).log_density(grid)),
-            (low <= grid) & (grid <= high),
-        )
+        heights = np.exp(copies(len(grid)).log_density(grid))
+        inside = (low <= grid) & (grid <= high)
         if one.discrete and len(grid) <= 80:
             ax.bar(grid[inside], heights[inside], color=style.MODEL, alpha=0.7, label=label)
             ax.bar(grid[~inside], heights[~inside], color=style.MODEL, alpha=0.25)

@@ -35,11 +35,8 @@ class Subject:
 
     def observed(self, needed: bool = False) -> Any:
         """The outcomes as floats, or None if they are neither given nor in X, nor `needed`."""
-        if (
-            self.y is None
-            and not needed
-            and self.posterior.design.response not in self.predictive.table.names
-        ):
+        in_table = self.posterior.design.response in self.predictive.table.names
+        if self.y is None and not needed and not in_table:
             return None
         return self.predictive.outcomes(self.y, check=False)
 

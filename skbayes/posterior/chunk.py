@@ -28,11 +28,9 @@ class Chunk:
 
     def __init__(self, posterior: Posterior, rows: Rows) -> None:
         self.posterior, self.rows = posterior, rows
-        self.prior, self.draws, self.family = (
-            posterior.prior,
-            posterior.draws,
-            posterior.prior.family,
-        )
+        self.prior = posterior.prior
+        self.draws = posterior.draws
+        self.family = posterior.prior.family
         self.X = rows.mean.matrix()
         self.sigma_X = None if rows.sigma is None else rows.sigma.matrix()
         self.unseen_cells = rows.mean.unseen_cells()

@@ -59,10 +59,15 @@ def solve(
         for rows, mixture in _compress(chunk, todo, boost) if todo.size else ():
             mixture.tail_error = tail_error
             results[rows] = task(mixture, rows)
-    return solve_directly(chunk, task, results)
+    return _fill_gaps(chunk, task, results)
 
 
-def solve_directly(chunk: Chunk, task: Task, results: Array) -> Array:
+def solve_directly(chunk: Chunk, task: Task, width: int) -> Array:
+    """Run `task` on every row's mixture over all draws. Returns (n_rows, width)."""
+    return _fill_gaps(chunk, task, np.full((len(chunk.rows), width), np.nan))
+
+
+def _fill_gaps(chunk: Chunk, task: Task, results: Array) -> Array:
     """Fill the rows of `results` that hold NaN, from the mixture over all draws."""
     todo = np.isnan(results).any(axis=1)
     for new in (False, True):
@@ -122,7 +127,8 @@ def _compress(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Co
     basis, grid, shape = shared
     orders = [order for order in _ORDERS if order * len(basis) < len(chunk.draws) / 3]
     found: dict[int, list[Any]] = {}
-    for rows in chunk.blocks(todo) if orders else ():
+    # These steps are so light that threads would queue for the interpreter on ordinary blocks.
+    for rows in chunk.blocks(todo, len(chunk.draws) // 4) if orders else ():
         p = chunk.parameters(rows)
         middle, half = _span(p.eta)
         rungs = _rung(half * _sharpness(chunk, p, middle + half / 2), boost)

@@ -11,7 +11,8 @@ from skbayes.model.family import Family, Parameters
 from skbayes.support.types import Array
 
 TOLERANCE = 1e-6  # For the estimated error of a CDF, which overstates the real one.
-_MAX_STEPS = 200
+_MAX_STEPS, _NEWTON_STEPS = 200, 6
+_LARGEST_EXACT_COUNT = 1e11  # Beyond it, rounding spoils the probability of a single count.
 _NODES, _WEIGHTS = hermite_e.hermegauss(5)
 
 
@@ -46,7 +47,10 @@ class Mixture:
         return self.average(values), np.zeros(len(values))
 
     def _cdf_with_error(self, y: Array) -> tuple[Array, Array]:
-        values = self.family.cdf(y[:, None], self.parameters)
+        return self._combine(self.family.cdf(y[:, None], self.parameters))
+
+    def _combine(self, values: Array) -> tuple[Array, Array]:
+        """The mixture's CDF and its error, from the components' CDFs."""
         mean, error = self.average_with_error(values)
         return mean.clip(values.min(axis=1), values.max(axis=1)), error
 
@@ -70,10 +74,9 @@ class Mixture:
         start, scale = self._guess(special.ndtri(probability))
         if not self.family.discrete:
             return self._newton(probability, start, scale)
-        start, stride = np.round(start), np.ceil(scale / 8)
+        start, stride = np.round(start), np.ceil(scale / 2)
         if self.parameters.eta.shape[1] > 8 * len(_NODES) and stride.max() > 1:
             start = self._sketch()._search(probability, start, stride)
-            stride = np.ceil(stride / 30)
         return self._search(probability, start, stride)
 
     def _sketch(self) -> "Mixture":
@@ -145,23 +148,38 @@ class Mixture:
         )
 
     def _search(self, probability: float, probe: Array, stride: Array) -> Array:
-        """Gallop from the guess until the quantile is bracketed, then bisect."""
+        """Newton's method over the counts, in ever longer strides at most, and then bisection.
+
+        A count's probability costs far less than a CDF. It gives the slope, and the CDF just below.
+        """
         low, high = np.full((2, len(probe)), [[-1.0], [np.inf]])
         trials = np.ravel(self.parameters.trials)
         high = np.minimum(high, trials) if self.family.link == "logit" else high
         active, sure = np.arange(len(probe)), np.ones(len(probe), dtype=bool)
-        for _ in range(8 * _MAX_STEPS):
+        for n_steps in range(8 * _MAX_STEPS):
             gap = high[active] - low[active]
             active = active[(gap > 1) & ~(gap < 1e-12 * low[active]) & (low[active] < 1e300)]
             if not active.size:
                 break
             at = np.clip(probe[active], low[active] + 1, high[active] - 1)
-            found, error = self.take(active)._cdf_with_error(at)
+            mixture, counts = self.take(active), at[:, None]
+            up_to = self.family.cdf(counts, mixture.parameters)
+            mass = np.exp(self.family.log_density(counts, mixture.parameters))
+            mass[at > _LARGEST_EXACT_COUNT] = 0.0
+            found, error = mixture._combine(up_to)
             reached = found >= probability
+            below, below_error = mixture._combine(up_to - mass)
+            is_first = reached & (below < probability)
             # Only the side of `probability` matters, so a rough CDF usually gives the exact count.
             sure[active] &= error <= np.maximum(np.abs(found - probability), self._allowed(found))
+            sure[active] &= ~is_first | (
+                below_error <= np.maximum(probability - below, self._allowed(below))
+            )
             high[active[reached]], low[active[~reached]] = at[reached], at[~reached]
-            move = np.minimum(stride[active], np.ceil((high[active] - low[active]) / 2))
-            probe[active] = np.where(reached, at - move, at + move)
+            low[active[is_first]] = at[is_first] - 1
+            distance = np.abs(np.ceil((probability - found) / (found - below)))
+            trusted = (n_steps < _NEWTON_STEPS) & (found > below)
+            move = np.where(trusted, distance, np.ceil((high[active] - low[active]) / 2))
+            probe[active] = at + np.where(reached, -1, 1) * np.minimum(move, stride[active])
             stride[active] *= 3
         return np.where(sure, high, np.nan)

@@ -31,9 +31,7 @@ def mean_and_sd(chunk: Chunk, with_sd: bool) -> Array:
         reason = f"some draws of {family.aux_name} are below {1 + with_sd}"
         raise no_such_moment("sd" if with_sd else "mean", reason)
     if family.link == "logit":
-        return solve_directly(chunk, _logit_moments, np.full((len(chunk.rows), 2), np.nan))[
-            :, : 1 + with_sd
-        ]
+        return solve_directly(chunk, _logit_moments, 2)[:, : 1 + with_sd]
     results = np.empty((len(chunk.rows), 1 + with_sd))
     if family.has_sigma:
         results[:, 0] = chunk.mean_eta()
@@ -80,4 +78,4 @@ def class_probabilities(chunk: Chunk) -> Array:
         return np.where(second_is_likely == [False, True], 1 - rarer, rarer)
 
     n_classes = max(2, chunk.prior.n_means)
-    return solve_directly(chunk, task, np.full((len(chunk.rows), n_classes), np.nan))
+    return solve_directly(chunk, task, n_classes)

@@ -62,12 +62,13 @@ class Posterior:
             k for k, own in enumerate(names) if sorted(own.split(":")) == sorted(wanted.split(":"))
         ]
         if not found:
-            known = (
-                f"its groups are {listing(dict.fromkeys(names))}"
-                if names
-                else "it has no group terms"
-            )
+            known = f"its groups are {listing(dict.fromkeys(names))}"
+            known = known if names else "it has no group terms"
             raise ValueError(
                 f"The model has no group {wanted!r}: {known}.{suggestion(wanted, names)}"
             )
         return found
+
+    def grouping_name(self, name: object) -> str:
+        """The model's own spelling of a grouping that the user has named or numbered."""
+        return self.prior.groups[self.groups_named(name)[0]].name

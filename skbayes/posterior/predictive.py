@@ -1,6 +1,5 @@
 """The posterior predictive distribution of some rows."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,20 +12,14 @@ from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import solve, solve_directly
+from skbayes.posterior.evaluation import CHUNK_ROWS, Evaluator, PerDraw
 from skbayes.posterior.mixture import Mixture
 from skbayes.posterior.posterior import Posterior
-from skbayes.support.limits import check_size
-from skbayes.support.messages import check_between, check_choice, check_count
-from skbayes.support.parallel import map_threads
+from skbayes.support.messages import check_between, check_choice
 from skbayes.support.seeds import draw_seed, generator
-from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
-_CHUNK_ROWS = 512
 _LARGEST_COUNT = 2.0**62
-
-PerDraw = Callable[[Parameters, Array], Array]
-"""Computes values of shape (n_rows, n_draws) from parameters and the positions of their rows."""
 
 
 class Predictive:
@@ -55,17 +48,9 @@ class Predictive:
         group_effects: Any = True,
         n_jobs: int | None = None,
     ) -> None:
-        design = posterior.design
-        self.posterior, self.table, self.n_jobs = posterior, table, n_jobs
-        if isinstance(group_effects, str | list | tuple):
-            wanted = [group_effects] if isinstance(group_effects, str) else group_effects
-            groups = [
-                posterior.prior.groups[posterior.groups_named(name)[0]].name for name in wanted
-            ]
-            self.rows = design.encode(table, groups)
-        else:
-            check_choice("group_effects", group_effects, (True, False))
-            self.rows = design.encode(table, None if group_effects else ())
+        self.posterior, self.table = posterior, table
+        self.rows = posterior.design.encode(table, _kept_groupings(posterior, group_effects))
+        self.evaluator = Evaluator(posterior, self.rows, n_jobs)
         self.family, self.classes = posterior.prior.family, posterior.classes
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
@@ -93,10 +78,11 @@ class Predictive:
         if self.classes is not None:
             probabilities = self.probabilities()
             return probabilities if self.is_multiclass else probabilities[:, 1]
-        size = (
-            2**22 / (self.rows.mean.layout.starts[-1] + 8) if self.family.has_sigma else _CHUNK_ROWS
-        )
-        return self.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, False), size)[:, 0]
+        # Under the identity link the mean needs no draws, so chunks can be far larger.
+        width = self.rows.mean.layout.starts[-1] + 8
+        size = 2**22 / width if self.family.has_sigma else CHUNK_ROWS
+        means = self.evaluator.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, False), size)
+        return means[:, 0]
 
     def std(self) -> Array:
         """Return the predictive standard deviation.
@@ -115,7 +101,7 @@ class Predictive:
         mean, std : ndarray of shape (n_rows,)
         """
         self.require_order("standard deviation")
-        mean, sd = self.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, True)).T
+        mean, sd = self.evaluator.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, True)).T
         return mean, sd
 
     def probabilities(self) -> Array:
@@ -127,7 +113,7 @@ class Predictive:
         """
         if self.classes is None:
             raise ValueError("Only a classifier has class probabilities: see log_density and cdf.")
-        return self.map_chunks(lambda chunk, _: moments.class_probabilities(chunk))
+        return self.evaluator.map_chunks(lambda chunk, _: moments.class_probabilities(chunk))
 
     def quantile(self, q: Any, kind: str = "predictive") -> Array:
         """Return quantiles.
@@ -151,7 +137,9 @@ class Predictive:
         for level in levels:
             check_between("A quantile", level, 0, 1)
         if kind == "mean":
-            found = self.reduce_draws(lambda p, _: _row_quantiles(self.expected(p), levels))
+            found = self.evaluator.reduce_draws(
+                lambda p, _: _row_quantiles(self.expected(p), levels)
+            )
         else:
             self.require_order("quantile")
             found = self._quantiles(levels)
@@ -202,7 +190,7 @@ class Predictive:
 
             return solve(chunk, task, points.shape[1], self.tail_error)
 
-        return self.map_chunks(on_chunk)
+        return self.evaluator.map_chunks(on_chunk)
 
     def log_density(self, y: Any) -> Array:
         """Return the log predictive density, or the log probability of a count or label.
@@ -221,9 +209,9 @@ class Predictive:
             def task(mixture: Mixture, rows: Array) -> Array:
                 return mixture.log_density(outcomes[span][rows])[:, None]
 
-            return solve_directly(chunk, task, np.full((len(chunk.rows), 1), np.nan))
+            return solve_directly(chunk, task, 1)
 
-        return self.map_chunks(on_chunk)[:, 0] + log_jacobian
+        return self.evaluator.map_chunks(on_chunk)[:, 0] + log_jacobian
 
     def log_likelihood(self, y: Any) -> Array:
         """Return the log density of each outcome under each draw.
@@ -236,7 +224,7 @@ class Predictive:
         -------
         ndarray of shape (n_draws, n_rows)
         """
-        return self._all_draws(self.log_likelihood_function(y), None)
+        return self.evaluator.all_draws(self.log_likelihood_function(y), None)
 
     def log_likelihood_function(self, y: Any) -> PerDraw:
         """Return what `log_likelihood` computes on each block, for use with `reduce_draws`."""
@@ -265,7 +253,7 @@ class Predictive:
             Integers for counts, and labels for a classifier.
         """
         dtype = np.int64 if self.discrete else np.float64
-        outcomes = self._all_draws(self._sampler(random_state), n_draws, dtype)
+        outcomes = self.evaluator.all_draws(self._sampler(random_state), n_draws, dtype)
         return outcomes if self.classes is None else self.classes[outcomes]
 
     def sample_mean(self, n_draws: int | None = None) -> Array:
@@ -282,7 +270,7 @@ class Predictive:
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
         shape = (self.posterior.prior.n_means,) * self.is_multiclass
-        return self._all_draws(lambda p, _: self.expected(p), n_draws, inner_shape=shape)
+        return self.evaluator.all_draws(lambda p, _: self.expected(p), n_draws, shape=shape)
 
     def aggregate(
         self,
@@ -327,7 +315,7 @@ class Predictive:
             return drawn if classes is None else drawn[:, None] == np.arange(len(classes))[:, None]
 
         with np.errstate(over="ignore"):
-            for rows, p in self.blocks():
+            for rows, p in self.evaluator.blocks():
                 aggregation.add(rows, values(p, rows))
         return aggregation.frame()
 
@@ -351,12 +339,10 @@ class Predictive:
             values = np.asarray(as_vector("y", y, len(self)))
             if values.dtype.kind == "f" and not np.isnan(values).any():
                 return values.astype(np.float64)  # The CDF takes infinite values too.
-        response = self.posterior.design.response
-        raw = (
-            read_response(self.inputs, self.table, response)
-            if y is None
-            else as_vector("y", y, len(self))
-        )
+        if y is None:
+            raw = read_response(self.inputs, self.table, self.posterior.design.response)
+        else:
+            raw = as_vector("y", y, len(self))
         if self.classes is not None:
             return code_classes(raw, self.classes)
         values = read_numbers("y", raw)
@@ -368,69 +354,13 @@ class Predictive:
         """Return outcomes as the estimator sees them, and the log Jacobian of that change."""
         return y, 0.0
 
-    def chunk(self, rows: Any) -> Chunk:
-        """Build the matrices of some rows."""
-        return Chunk(self.posterior, self.rows.take(rows))
-
-    def blocks(self) -> Iterator[tuple[Array, Parameters]]:
-        """Yield each block's rows and parameters in turn. New groups have drawn effects."""
-        for span in blocks(len(self), _CHUNK_ROWS):
-            chunk = self.chunk(span)
-            for rows in chunk.blocks():
-                yield span.start + rows, chunk.parameters(rows, draw_new=True)
-
-    def map_chunks(
-        self, function: Callable[[Chunk, slice], Array], size: float = _CHUNK_ROWS
-    ) -> Array:
-        """Stack ``function(chunk, its rows)`` over all chunks, computed on threads."""
-        with np.errstate(all="ignore"):  # Far tails overflow to their correct limits.
-            spans = blocks(len(self), size)
-            parts = map_threads(lambda span: function(self.chunk(span), span), spans, self.n_jobs)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def reduce_draws(self, function: PerDraw) -> Array:
-        """Stack ``function(parameters, rows)`` over all blocks. New groups have drawn effects."""
-
-        def on_chunk(chunk: Chunk, span: slice) -> Array:
-            parts = [
-                function(chunk.parameters(r, draw_new=True), span.start + r) for r in chunk.blocks()
-            ]
-            return np.concatenate(parts)
-
-        return self.map_chunks(on_chunk)
-
-    def _all_draws(
-        self,
-        function: PerDraw,
-        n_draws: int | None,
-        dtype: Any = float,
-        inner_shape: tuple[int, ...] = (),
-    ) -> Array:
-        n_draws = self.n_draws if n_draws is None else n_draws
-        check_count("n_draws", n_draws)
-        check_size(
-            len(self) * n_draws * float(np.prod(inner_shape)),
-            f"{n_draws:,} draws for {len(self):,} rows",
-            "Ask for fewer draws (n_draws) or rows, or use predict_interval, the scores or "
-            "predictive(model, X).aggregate, which work in blocks.",
-        )
-        results = np.empty((len(self), *inner_shape, n_draws), dtype)
-        index = np.arange(n_draws) % self.n_draws if n_draws > self.n_draws else slice(n_draws)
-
-        def store(p: Parameters, rows: Array) -> Array:
-            eta, sigma, aux = (v[..., index] if np.ndim(v) else v for v in p[:3])
-            results[rows] = function(Parameters(eta, sigma, aux, p.trials), rows)
-            return rows[:0]
-
-        self.reduce_draws(store)
-        return np.moveaxis(results, -1, 0)
-
     def _quantiles(self, levels: list[float]) -> Array:
         def task(mixture: Mixture, rows: Array) -> Array:
             return np.column_stack([mixture.quantile(level) for level in levels])
 
-        return self.map_chunks(
-            lambda chunk, _: solve(chunk, task, len(levels), self.tail_error, rough=self.discrete)
+        return self.evaluator.map_chunks(
+            lambda chunk, _: solve(chunk, task, len(levels), self.tail_error, rough=self.discrete),
+            2 * CHUNK_ROWS,
         )
 
     def expected(self, p: Parameters) -> Array:
@@ -442,11 +372,8 @@ class Predictive:
 
         def draw(p: Parameters, rows: Array) -> Array:
             outcomes = self.family.sample(generator(seed, 2, int(rows[0])), p)
-            return (
-                np.minimum(outcomes, _LARGEST_COUNT)
-                if self.discrete and outcomes.dtype == float
-                else outcomes
-            )
+            could_overflow = self.discrete and outcomes.dtype == float
+            return np.minimum(outcomes, _LARGEST_COUNT) if could_overflow else outcomes
 
         return draw
 
@@ -457,6 +384,15 @@ class Predictive:
                 f"Three or more classes have no order, so there is no predictive {what}. Use the "
                 "density scores ('elpd', 'mean_log_density'), predict_proba, or kind='mean'."
             )
+
+
+def _kept_groupings(posterior: Posterior, group_effects: Any) -> list[str] | None:
+    """The groupings whose effects count, or None for all."""
+    if isinstance(group_effects, str | list | tuple):
+        wanted = [group_effects] if isinstance(group_effects, str) else group_effects
+        return [posterior.grouping_name(name) for name in wanted]
+    check_choice("group_effects", group_effects, (True, False))
+    return None if group_effects else []
 
 
 def _row_quantiles(values: Array, levels: list[float]) -> Array:

@@ -1,79 +1,24 @@
 """The predictive distribution on y's own scale, for a model of a transformed y."""
 
-import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.polynomial import hermite_e
 
 from skbayes.model.family import Parameters
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import solve
+from skbayes.posterior.evaluation import PerDraw
 from skbayes.posterior.mixture import TOLERANCE, Mixture
 from skbayes.posterior.moments import no_such_moment, typical_new_variance
 from skbayes.posterior.posterior import Posterior
-from skbayes.posterior.predictive import PerDraw, Predictive
+from skbayes.posterior.predictive import Predictive
+from skbayes.posterior.target_transform import TargetTransform
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
 _NODES, _WEIGHTS = hermite_e.hermegauss(15)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
-
-
-@dataclass
-class TargetTransform:
-    """Fitted one-column transformers that take y to the model's scale, the outermost first."""
-
-    transformers: list[Any]
-
-    def forward(self, y: Array) -> Array:
-        """From y to the model's scale; NaN outside the transform's domain."""
-        for transformer in self.transformers:
-            y = _apply(transformer, "transform", y)
-        return y
-
-    def inverse(self, z: Array) -> Array:
-        """From the model's scale to y; NaN outside the transform's range."""
-        for transformer in reversed(self.transformers):
-            z = _apply(transformer, "inverse_transform", z)
-        return z
-
-    def log_jacobian(self, y: Array, spread: float) -> Array:
-        """The log of the absolute slope of `forward`, by a central difference.
-
-        The step is small beside both `spread`, the scale of y, and y's distance from zero, where
-        transforms tend to be singular.
-        """
-        step = np.maximum(
-            1e-5 * np.where(y == 0, spread, np.minimum(np.abs(y), spread)), 1e-11 * np.abs(y)
-        )
-        tiny = np.abs(y) < 1e-3 * spread
-        if tiny.any():  # Unless zero is singular, a step this small would only add rounding error.
-            step[tiny & np.isfinite(self.forward(np.array([-1e-5 * spread, 0.0]))).all()] = (
-                1e-5 * spread
-            )
-        points = np.array([y - step, y, y + step])
-        values = self.forward(points)
-        slopes = np.diff(values, axis=0) / np.diff(points, axis=0)
-        slopes = np.where(np.isfinite(slopes), slopes, slopes[::-1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(np.abs(slopes.mean(axis=0)))
-
-
-def _apply(transformer: Any, method: str, values: Array) -> Array:
-    results = np.full(values.shape, np.nan)
-    usable = np.isfinite(values)
-    if method == "transform" and getattr(transformer, "method", None) == "box-cox":
-        usable &= values > 0
-    if usable.any():
-        column: Any = values[usable][:, None]
-        if hasattr(transformer, "feature_names_in_"):
-            column = pd.DataFrame(column, columns=transformer.feature_names_in_)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            results[usable] = np.ravel(getattr(transformer, method)(column))
-    return results
 
 
 class TransformedPredictive(Predictive):
@@ -88,12 +33,10 @@ class TransformedPredictive(Predictive):
                 f"The {self.family.name} family models counts, which cannot be transformed. Use it "
                 "without TransformedTargetRegressor: its link function does that work."
             )
-        self.n_jobs = 1  # The user's transformer need not be safe on threads.
+        self.evaluator.n_jobs = 1  # The user's transformer need not be safe on threads.
         self.transform = transform
         mean, sd = posterior.y_mean, posterior.y_sd or 1.0
-        probes = mean + sd * np.linspace(-0.5, 0.5, 5) * (
-            1 if self.family.has_sigma else min(1, mean / sd)
-        )
+        probes = mean + np.linspace(-0.5, 0.5, 5) * (sd if self.family.has_sigma else min(sd, mean))
         values = transform.inverse(probes)
         slopes = np.diff(values) / np.diff(probes)
         self.increasing, self.spread = slopes[2] > 0, abs(values[3] - values[2]) * 4
@@ -161,11 +104,9 @@ class TransformedPredictive(Predictive):
         return self._at_nodes(p.eta, p.sigma, "mean") @ _WEIGHTS
 
     def mean(self) -> Array:
-        return (
-            self.transform.inverse(super().mean())
-            if self.slope is not None
-            else self.mean_and_std()[0]
-        )
+        if self.slope is None:
+            return self.mean_and_std()[0]
+        return self.transform.inverse(super().mean())
 
     def mean_and_std(self) -> tuple[Array, Array]:
         if self.slope is not None:
@@ -188,5 +129,5 @@ class TransformedPredictive(Predictive):
 
             return solve(chunk, task, 2)
 
-        mean, sd = self.map_chunks(on_chunk).T
+        mean, sd = self.evaluator.map_chunks(on_chunk).T
         return mean, sd

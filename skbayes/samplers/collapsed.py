@@ -24,7 +24,7 @@ from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
-_MAX_HYPERPARAMETERS = 12
+_MAX_HYPERPARAMETERS, _MAX_THIN = 12, 32
 _BLOCK_VALUES = 2**17
 # Beyond this distance from the start, a log scale has no mass and the algebra overflows.
 _REACH = 35.0
@@ -44,7 +44,7 @@ def sample(model: Model, request: Request) -> Result | None:
     wanted, request, start = request, request.long_enough(), starting_point(model).t
     levels.reduce()
     marginal = _Marginal(model, levels, start, request.n_jobs)
-    centre, factor = find_mode(marginal.log_density, start, n_steps=40)
+    centre, factor = find_mode(lambda t: marginal.log_likelihood(t) + hyper.log_prior(t), start, 40)
     # A log sd has a long left tail wherever the data allow an sd of zero. So the chain moves x, with
     # sd = knee * sinh(x), which is the log above the knee and ends at zero below it.
     sds = slice(1, len(hyper.constants))
@@ -54,12 +54,12 @@ def sample(model: Model, request: Request) -> Result | None:
     def to_logs(x: Array) -> Array:
         return np.vstack([x[:1], log_knee + np.log(np.sinh(x[sds])), x[sds.stop :]])
 
-    def log_density(x: Array) -> Array:
-        return marginal.log_density(to_logs(x)) - np.log(np.tanh(x[sds])).sum(axis=0)
-
-    for n_repairs, (x, stats) in enumerate(
-        run_chains(Target(log_density), centre, factor, request, max_thin, cheap=max_thin > 12)
-    ):
+    target = Target(
+        lambda x: marginal.log_likelihood(to_logs(x)),
+        lambda x: hyper.log_prior(to_logs(x)) - np.log(np.tanh(x[sds])).sum(axis=0),
+    )
+    runs = run_chains(target, centre, factor, request, max_thin, cheap=max_thin > 12)
+    for n_repairs, (x, stats) in enumerate(runs):
         t = to_logs(x)
         dense = marginal.draw_dense(t, request.rng(1, n_repairs))
         theta = levels.origin[:, None] + dense[: len(levels.origin)]
@@ -88,13 +88,13 @@ def sample(model: Model, request: Request) -> Result | None:
 
 def _affordable_thinning(model: Model, levels: LevelStatistics) -> int:
     """How many proposals cost as much as one Hamiltonian draw, by rough counts of nanoseconds."""
-    size, width = levels.patterns.shape[1], levels.width + 1
-    proposal = len(levels.patterns) * (10 + 6 * size**3 + (size * width) ** 2 / 16)
+    (n_patterns, rank, size), width = levels.roots.shape, levels.width + 1
+    proposal = n_patterns * (10 + 6 * rank**2 * size + (rank * width) ** 2 / 16)
     proposal += 8 * width**2 + width**3 / 20
     n_effects = sum(len(group.sd) for group in model.prior.groups)
     per_row = 2 + 3 * n_effects + len(model.prior.coefficient_names) / 3
-    hamiltonian = 12 * (per_row * len(model.data.y) + 30 * len(levels.pattern_of) * size**2)
-    return min(16, int(max(hamiltonian, 200_000) / proposal))
+    hamiltonian = 6 * (per_row * len(model.data.y) + 30 * len(levels.pattern_of) * size**2)
+    return min(_MAX_THIN, int(max(hamiltonian, 200_000) / proposal))
 
 
 class _Marginal:
@@ -106,14 +106,14 @@ class _Marginal:
         self.prior, self.levels, self.start, self.n_jobs = model.prior, levels, start, n_jobs
         self.hyper = Hyperparameters(model.prior)
         self.total = model.data.weights.sum()
-        self.block_size = _BLOCK_VALUES / ((levels.width + 1) ** 2 + 2 * levels.patterns.size)
+        self.block_size = _BLOCK_VALUES / ((levels.width + 1) ** 2 + 2 * levels.roots.size)
 
-    def log_density(self, t: Array) -> Array:
-        """The log posterior density of hyperparameters, of shape (size, n_points)."""
+    def log_likelihood(self, t: Array) -> Array:
+        """The log marginal likelihood of hyperparameters, of shape (size, n_points)."""
         inside = (np.abs(t.T - self.start) < _REACH).all(axis=1)
         t = np.where(inside, t, self.start[:, None])
         values = self._map(lambda part: self._eliminate(t[:, part])[0], t.shape[1])
-        return np.where(inside, np.concatenate(values) + self.hyper.log_prior(t), -np.inf)
+        return np.where(inside, np.concatenate(values), -np.inf)
 
     def _map(self, function: Callable[[slice], Any], n_points: int) -> list[Any]:
         parts = blocks(n_points, self.block_size)
@@ -169,7 +169,7 @@ class _Marginal:
             spread = np.einsum("uij,jks->ikus", levels.roots, factor / sigma)
             inverse = _inverse_cholesky(np.einsum("kius,kjus->ijus", spread, spread), 1.0)
             roots = np.einsum("iks,jkus->uijs", factor, inverse)
-            rng = request.rng(2, 0, part.start)
+            rng = request.rng(2, part.start)
             for some in blocks(n_levels, _BLOCK_VALUES / (size**2 * len(sigma))):
                 root, shared = roots[levels.pattern_of[some]], levels.shared[some]
                 pull = (shared[..., -1:] - np.tensordot(shared[..., :-1], values, 1)) / sigma**2

@@ -112,9 +112,8 @@ class _Sampler:
         """Log sds to choose among, the current ones first, and their log proposal densities."""
         step, current = self.step[moving, None, None], self.t[moving, :, None]
         noise = self.rng.standard_t(_DF, (len(moving), current.shape[1], _N_CANDIDATES))
-        if (
-            self.centre is None
-        ):  # A cloud that is as likely from each of its points (Tjelmeland 2004).
+        if self.centre is None:
+            # A cloud that is as likely from each of its points (Tjelmeland 2004).
             return current + step * (noise - noise[..., :1]) / 2, np.zeros(noise.shape[1:])
         centre = self.centre[moving, None, None]
         noise[..., :1] = (current - centre) / step

@@ -53,19 +53,20 @@ def sample(prior: ModelPrior, moments: Moments, request: Request) -> Result:
     resolution = EPS * abs(mean) + _NOISE * sd or EPS
     residual = np.sum((rest[:, -1] - left @ projected) ** 2)
     n_spare = moments.total - n_flat - len(sizes)
-    sigma = _draw_sigma(
-        prior, sizes, projected, residual, n_spare, resolution, rng.random(request.total)
-    )
+    uniforms = np.sort(rng.random(request.total))  # Inverting in order is several times quicker.
+    sigma = _sigma_quantiles(prior, sizes, projected, residual, n_spare, resolution, uniforms)
+    rng.shuffle(sigma)
 
     theta = rng.standard_normal((len(loc), request.total))
     noise = theta[~flat] if n_flat else theta
-    inverse = 1 / (sizes[:, None] ** 2 + sigma**2)
     # The symmetric root of the covariance does not depend on how the SVD spans a null space.
-    change = right @ noise
-    change *= sigma * np.sqrt(inverse) - 1
-    inverse *= (sizes * projected)[:, None]
-    change += inverse
-    noise += right.T @ change
+    spread = np.sqrt(sizes[:, None] ** 2 + sigma**2)
+    before = right @ noise
+    after = (sizes * projected)[:, None] / spread
+    after += before * sigma
+    after /= spread
+    after -= before
+    noise += right.T @ after
     if n_flat:
         target = explained[:, -1:] - explained[:, :-1] @ noise + sigma * theta[flat]
         theta[flat], theta[~flat] = np.linalg.solve(triangle, target), noise
@@ -74,7 +75,7 @@ def sample(prior: ModelPrior, moments: Moments, request: Request) -> Result:
     return independent(Draws.from_basis(prior, request.chains, theta, sigma=sigma), "exact")
 
 
-def _draw_sigma(
+def _sigma_quantiles(
     prior: ModelPrior,
     sizes: Array,
     projected: Array,

@@ -1,5 +1,7 @@
 """Independence Metropolis for models with no groups. It needs no compiling."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import linalg
 
@@ -9,13 +11,16 @@ from skbayes.model.draws import Draws
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.likelihood import Likelihood
-from skbayes.samplers.metropolis import Target, run_chains
-from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.metropolis import Bracket, Target, run_chains
+from skbayes.samplers.optimize import LogDensity
+from skbayes.samplers.pilot import Pilot, run_pilot
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.single_precision import single_precision_bracket
 from skbayes.samplers.taylor import TaylorBracket
 from skbayes.support.types import Array
 
-_MAX_WIDTH = 150
+_MAX_WIDTH, _FEW_ROWS, _CHEAP_ROWS = 150, 100, 400
+_N_TRIALS, _USEFUL_SLACK = 24, 0.1
 
 
 def sample(model: Model, request: Request) -> Result | None:
@@ -31,26 +36,22 @@ def sample(model: Model, request: Request) -> Result | None:
         value = location_log_density(points[:width].T, prior.coefficient_constants)[0].sum(axis=1)
         return value + hyper.log_prior(points[width:])
 
-    def log_density(points: Array) -> Array:
+    def log_likelihood(points: Array) -> Array:
         noise = hyper.noise(points[width:])
-        return log_prior(points) + likelihood.of_many(points[:width], noise, request.n_jobs)
-
-    target = Target(log_density)
-    if TaylorBracket.applies(model):
-        taylor = TaylorBracket(model, pilot.point.theta, pilot.quadratic.factor, request.n_jobs)
-
-        def bracket(points: Array) -> tuple[Array, Array]:
-            value, slack = taylor(points)
-            return value + log_prior(points), slack
-
-        target.bracket = bracket
+        kernel = likelihood.kernel_of_many(points[:width], noise, request.n_jobs)
+        return kernel + likelihood.normalizer(noise)
 
     centre = np.concatenate([pilot.point.theta, pilot.point.t])
     factor = linalg.block_diag(pilot.quadratic.factor, pilot.t_factor)
+    trials = centre[:, None] + factor @ request.rng(7).standard_normal((len(centre), _N_TRIALS))
+    brackets = _brackets(model, pilot, log_likelihood, trials, request.n_jobs)
+    bracket = next((each for each in brackets if np.median(each(trials)[1]) < _USEFUL_SLACK), None)
+    target = Target(log_likelihood, log_prior, bracket)
     # Thinning is cheap on few rows; on many, the Hamiltonian sampler soon does better.
-    max_thin = int(np.clip(8000 / (len(model.data.y) * len(prior.outputs)), 4, 16))
+    n_cells = len(model.data.y) * len(prior.outputs)
+    max_thin = int(np.clip(8000 / n_cells, 4, 16))
     for n_repairs, (points, stats) in enumerate(
-        run_chains(target, centre, factor, request, max_thin, cheap=len(model.data.y) < 100)
+        run_chains(target, centre, factor, request, max_thin, cheap=n_cells <= _CHEAP_ROWS)
     ):
         noise = hyper.noise(points[width:])
         draws = Draws.from_basis(prior, request.chains, points[:width], stats=stats, **noise)
@@ -58,3 +59,13 @@ def sample(model: Model, request: Request) -> Result | None:
         if result.diagnostics["converged"]:
             return result
     return None
+
+
+def _brackets(
+    model: Model, pilot: Pilot, exact: LogDensity, trials: Array, n_jobs: int | None
+) -> Iterator[Bracket]:
+    """Yield the stand-ins for the log likelihood that could save time, the cheapest first."""
+    if TaylorBracket.applies(model):
+        yield TaylorBracket(model, pilot.point.theta, pilot.quadratic.factor, n_jobs)
+    if len(model.data.y) > _FEW_ROWS:
+        yield single_precision_bracket(model, exact, trials, n_jobs)

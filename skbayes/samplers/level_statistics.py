@@ -61,10 +61,8 @@ class DenseBlock:
         """The cross-products of the pseudo-rows that the coefficients' priors amount to."""
         loc, inverse_scale = self.model.prior.coefficient_constants[:2]
         rows = np.zeros((len(loc), self.width + 1))
-        rows[:, : len(loc)], rows[:, -1] = (
-            np.diag(inverse_scale),
-            (loc - self.origin) * inverse_scale,
-        )
+        rows[:, : len(loc)] = np.diag(inverse_scale)
+        rows[:, -1] = (loc - self.origin) * inverse_scale
         return rows.T @ rows
 
 
@@ -75,15 +73,14 @@ class LevelStatistics(DenseBlock):
     ----------
     main : int
         Which grouping is the largest.
-    patterns : ndarray of shape (n_patterns, n_effects, n_effects)
-        The distinct cross-products of a level's own columns. Balanced data has few.
+    roots : ndarray of shape (n_patterns, rank, n_effects)
+        A *pattern* is ``root.T @ root``, the cross-products of a level's own columns. Balanced data
+        has few patterns, and columns that are constant within levels lower their rank.
     pattern_of, counts : ndarray
         Each level's pattern, and each pattern's number of levels.
-    roots : ndarray like `patterns`
-        ``root.T @ root`` is the pattern.
     shared : ndarray of shape (n_levels, n_effects, width + 1)
         The cross-products of each level's columns with the dense block.
-    products : ndarray of shape (n_effects**2 * n_patterns + 2, (width + 1)**2)
+    products : ndarray of shape (rank**2 * n_patterns + 2, (width + 1)**2)
         The dense block's cross-products: the part that each pattern's levels could explain, the
         part within levels, and the priors. Kept apart, they add up with no cancellation.
     """
@@ -97,20 +94,20 @@ class LevelStatistics(DenseBlock):
         )
         keys = own.reshape(len(own), -1).view(f"V{own[0].nbytes}")[:, 0]
         _, first, self.pattern_of, self.counts = np.unique(keys, True, True, True)
-        self.patterns = own[first]
+        scale = np.sqrt(np.einsum("uii->ui", own[first]))[:, None, :]
+        scale[scale == 0] = 1.0
+        values, vectors = np.linalg.eigh(own[first] / scale / scale.mT)
+        rank = max(1, (values > 1e-12).sum(axis=1).max())
+        lengths = np.sqrt(np.where(values > 1e-12, values, 0.0))[:, -rank:, None]
+        self.roots = lengths * vectors.mT[:, -rank:] * scale
+        self._inverses = vectors.mT[:, -rank:] / np.where(lengths > 0, lengths, np.inf) / scale
 
     def reduce(self) -> None:
         """Make the passes over the rows."""
         data, self.shared = self.model.data, self.shared_with(self.main)
         slopes, codes = data.slopes[self.main], data.codes[self.main]
-        n_levels, size = len(self.pattern_of), slopes.shape[1]
-
-        scale = np.sqrt(np.einsum("uii->ui", self.patterns))[:, None, :]
-        scale[scale == 0] = 1.0
-        values, vectors = np.linalg.eigh(self.patterns / scale / scale.mT)
-        lengths = np.sqrt(np.where(values > 1e-12, values, 0.0))[..., None]
-        self.roots = lengths * vectors.mT * scale
-        inverses = (vectors.mT / np.where(lengths > 0, lengths, np.inf) / scale)[self.pattern_of]
+        inverses = self._inverses[self.pattern_of]
+        n_levels, rank, size = inverses.shape
         explained = inverses @ self.shared
         fitted = inverses.mT @ explained
         within = np.zeros((self.width + 1, self.width + 1))
@@ -123,9 +120,7 @@ class LevelStatistics(DenseBlock):
         between = np.array(
             [ordered[part].T @ ordered[part] for part in spans(self.counts.tolist())]
         )
-        between = between.reshape(-1, size, self.width + 1, size, self.width + 1).transpose(
-            1, 3, 0, 2, 4
-        )
+        between = between.reshape(-1, *(rank, self.width + 1) * 2).transpose(1, 3, 0, 2, 4)
         self.products = np.vstack(
             [between.reshape(-1, within.size), within.ravel(), self.prior_products().ravel()]
         )

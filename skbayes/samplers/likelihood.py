@@ -12,8 +12,8 @@ from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
-_BLOCK_CELLS = 2**16
-_WORTH_THREADS = 2**20
+_BLOCK_BYTES = 2**20
+_THREADED_BYTES = 10**7
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Likelihood:
 
     def __init__(self, model: Model) -> None:
         self.prior, self.data, self.family = model.prior, model.data, model.prior.family
+        self._with_offsets = [k for k, offset in enumerate(self.data.offsets) if offset.any()]
 
     @functools.cached_property
     def tally(self) -> tuple[Array, Array]:
@@ -45,9 +46,10 @@ class Likelihood:
         """Take theta as (n_coefficients, n_points) and effects as (n_levels, n_effects, n_points)."""
         data = self.data
         etas = [
-            np.add(basis.times(theta[span], rows).T, offset[rows], order="C")
-            for basis, span, offset in zip(data.bases, self.prior.spans, data.offsets)
+            b.times_by_point(theta[span], rows) for b, span in zip(data.bases, self.prior.spans)
         ]
+        for k in self._with_offsets:
+            etas[k] += data.offsets[k][rows]
         for group, values, codes, slopes in zip(
             self.prior.groups, effects, data.codes, data.slopes
         ):
@@ -71,25 +73,28 @@ class Likelihood:
         """The sum over all rows of the terms that depend only on aux."""
         if "aux" not in noise:
             return 0.0
-        values, weights = self.tally
-        return self.family.normalizer(values, noise["aux"][:, None]) @ weights
+        (values, weights), aux = self.tally, noise["aux"][:, None]
+        parts = blocks(len(aux), _BLOCK_BYTES / 16 / values.nbytes)
+        return np.concatenate(
+            [self.family.normalizer(values, aux[part]) @ weights for part in parts]
+        )
 
-    def of_many(
+    def kernel_of_many(
         self, theta: Array, noise: dict[str, Any], n_jobs: int | None, rows: Array | None = None
     ) -> Array:
-        """The log likelihood at many points of a model with no groups, in cache-sized blocks."""
+        """`kernel` at many points of a model with no groups, in cache-sized blocks."""
         n_rows = len(self.data.y if rows is None else rows)
         row_blocks = [part if rows is None else rows[part] for part in blocks(n_rows, 1024)]
 
         def total(points: slice) -> Array:
             own = {name: values[points] for name, values in noise.items()}
-            value = np.zeros(points.stop - points.start) + self.normalizer(own)
+            value = np.zeros(points.stop - points.start)
             for part in row_blocks:
                 value += self.kernel(self.linear_predictors(theta[:, points], [], part), own, part)
             return value
 
-        parts = blocks(theta.shape[1], _BLOCK_CELLS / min(max(n_rows, 1), 1024))
-        threads = n_jobs if n_rows * theta.shape[1] > _WORTH_THREADS else 1
+        parts = blocks(theta.shape[1], _BLOCK_BYTES / theta.itemsize / min(max(n_rows, 1), 1024))
+        threads = n_jobs if n_rows * theta.shape[1] * theta.itemsize > _THREADED_BYTES else 1
         return np.concatenate(map_threads(total, parts, threads))
 
     def derivatives(self, etas: list[Array], noise: dict[str, Any]) -> Derivatives:

@@ -18,7 +18,7 @@ from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
 Bracket = Callable[[Array], tuple[Array, Array]]
-"""A cheap stand-in for a log density: it returns values, and bounds on their errors."""
+"""A cheap stand-in for a log likelihood: it returns values, and bounds on their errors."""
 
 _WIDE_SHARE, _WIDE_DF = 0.05, 2.0
 _BURN_IN = 25
@@ -56,14 +56,15 @@ class _Proposal:
 
 @dataclass
 class Target:
-    """A log density, and optionally a `Bracket` that settles most accept steps without it."""
+    """A log density, and optionally a `Bracket` that settles most accept steps without its likelihood."""
 
-    log_density: LogDensity
+    log_likelihood: LogDensity
+    log_prior: LogDensity
     bracket: Bracket | None = None
 
     def exact(self, points: Array) -> Array:
         """The log density, with minus infinity wherever it cannot be computed."""
-        values = self.log_density(points)
+        values = self.log_likelihood(points) + self.log_prior(points)
         return np.where(values < np.inf, values, -np.inf)
 
     def log_weights(self, points: Array, log_proposal: Array) -> tuple[Array, Array]:
@@ -71,8 +72,8 @@ class Target:
         if self.bracket is None:
             return self.exact(points) - log_proposal, np.zeros(len(log_proposal))
         values, slack = self.bracket(points)
-        values -= log_proposal
-        if (rough := ~(slack < 0.5)).any():
+        values += self.log_prior(points) - log_proposal
+        if (rough := ~((slack < 0.5) & np.isfinite(values))).any():
             values[rough], slack[rough] = self.exact(points[:, rough]) - log_proposal[rough], 0.0
         return values, slack
 
@@ -183,15 +184,13 @@ def _refit(
 
 def _walk(log_weights: Array, slack: Array, thresholds: Array, length: int) -> tuple[Array, Array]:
     """Run the accept steps of chains of `length`; also list the points whose slack could matter."""
-    weights, bars = log_weights.tolist(), (log_weights - thresholds).tolist()
-    visited = []
-    for start in range(0, len(weights), length):
-        state, current = start, weights[start]
-        for k in range(start, start + length):
-            if bars[k] > current:
-                state, current = k, weights[k]
-            visited.append(state)
-    states = np.array(visited)
+    bars = log_weights - thresholds
+    bars[::length] = np.inf  # Each chain starts at its first proposal.
+    weights, accepted, current = log_weights.tolist(), [0] * len(bars), -np.inf
+    for k, bar in enumerate(bars.tolist()):
+        if bar > current:
+            accepted[k], current = k, weights[k]
+    states = np.maximum.accumulate(accepted)
     previous = np.roll(states, 1)
     margin = np.abs(log_weights - thresholds - log_weights[previous])
     close = np.flatnonzero(margin < slack + slack[previous])

@@ -60,11 +60,8 @@ def check_flat_priors(model: Model) -> None:
     if prior.aux is not None and isinstance(prior.aux.prior, priors.Flat) and unbounded:
         raise improper(f"the likelihood stays positive as {prior.family.aux_name} grows")
     n_flat, sigma = len(flat_positions(prior.outputs[0])), prior.sigma
-    if (
-        sigma
-        and isinstance(sigma.prior, priors.Flat)
-        and data.weights.sum() - n_flat <= sigma.power
-    ):
+    n_spare = data.weights.sum() - n_flat
+    if sigma and isinstance(sigma.prior, priors.Flat) and n_spare <= sigma.power:
         raise improper("there are too few rows to bound sigma")
     for group in prior.groups:
         for name, sd in zip(group.sd_names, group.sd):

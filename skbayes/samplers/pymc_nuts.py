@@ -11,11 +11,10 @@ from skbayes.model.draws import Draws
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.pilot import Pilot, run_pilot
 from skbayes.samplers.pymc_model import build_pymc_model
-from skbayes.samplers.request import Request, Result
+from skbayes.samplers.request import NUTS_STATISTICS, Request, Result
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
-_STATISTICS = ("lp", "acceptance_rate", "step_size", "n_steps", "tree_depth", "energy", "diverging")
 _MAX_REPAIRS = 2
 
 
@@ -97,5 +96,5 @@ def _as_draws(model: Model, trace: Any, n_chains: int) -> Draws:
         factors=[values(f"factor_{k}__") for k in groups],
         effects=[values(f"effects_{k}__") for k in groups],
         shrinkage=np.array(list(map(values, Shrinkage.NAMES))) if prior.shrinkage else None,
-        stats={name: trace.get_sampler_stats(names.get(name, name)) for name in _STATISTICS},
+        stats={name: trace.get_sampler_stats(names.get(name, name)) for name in NUTS_STATISTICS},
     )

@@ -13,6 +13,17 @@ from skbayes.support.seeds import generator
 # R-hat and the effective sample size are too noisy to judge a run shorter than this.
 _JUDGED_DRAWS = 4000
 
+NUTS_STATISTICS = (
+    "lp",
+    "acceptance_rate",
+    "step_size",
+    "n_steps",
+    "tree_depth",
+    "energy",
+    "diverging",
+)
+"""What the No-U-Turn samplers record of each draw, under ArviZ's names."""
+
 
 @dataclass(frozen=True)
 class Request:

@@ -78,7 +78,7 @@ class TaylorBracket:
         units = np.linalg.solve(self.factor, theta - self.centre[:, None])
         parts = [self._polynomial(units[:, part]) for part in blocks(units.shape[1], 512)]
         value, slack = np.hstack(parts)
-        return value + self.likelihood.of_many(theta, {}, self.n_jobs, self.far_rows), slack
+        return value + self.likelihood.kernel_of_many(theta, {}, self.n_jobs, self.far_rows), slack
 
     def _polynomial(self, unit: Array) -> Array:
         products = self._products(unit)

@@ -77,10 +77,8 @@ def decode(value: Any, arrays: list[Array]) -> Any:
         return value
     ((tag, body),) = value.items()
     if tag in RECORDS:
-        parts, hints = (
-            {name: decode(part, arrays) for name, part in body.items()},
-            typing.get_type_hints(RECORDS[tag]),
-        )
+        parts = {name: decode(part, arrays) for name, part in body.items()}
+        hints = typing.get_type_hints(RECORDS[tag])
         for field in fields(RECORDS[tag]):
             if not _conforms(parts[field.name], hints[field.name]):
                 raise ValueError(f"{tag}.{field.name} has the wrong type")

@@ -51,8 +51,11 @@ def map_threads(
 ) -> list[Result]:
     """Apply `function` to each item, in order. An interrupt cancels the items not yet begun."""
     n_threads = min(count_threads(n_jobs), len(items))
-    if n_threads <= 1:
+    if len(items) <= 1:
         return [function(item) for item in items]
+    if n_threads == 1:
+        with serial_blas():
+            return [function(item) for item in items]
     float_errors: Any = np.geterr()
 
     def call(item: Item) -> Result:

@@ -7,12 +7,12 @@ import numpy as np
 
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
-from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, STATISTICS, Chain, Metric, Run
+from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, Chain, Metric, Run
 from skbayes.samplers.hamiltonian.units import entry_point, link
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.pilot import Pilot
 from skbayes.samplers.quadratic import Point, Quadratic
-from skbayes.samplers.request import Request
+from skbayes.samplers.request import NUTS_STATISTICS, Request
 from skbayes.support.types import Array
 
 _MAX_DENSE = 64
@@ -85,7 +85,7 @@ class Chains:
         """Allocate one run's records, and list each chain's arguments."""
         order, total = self.assembly.order, n_kept * len(self.chains)
         heads = np.empty((total, 2, min(self.assembly.n_head, _MAX_DENSE)))
-        records = (np.empty((len(order), total)), np.empty((len(STATISTICS), total)), heads)
+        records = (np.empty((len(order), total)), np.empty((len(NUTS_STATISTICS), total)), heads)
         settings = (int(n_kept), int(thin), float(target_accept), max_depth)
         seeds = self.rng.integers(2**32, size=len(self.chains)).tolist()
         runs = [
@@ -117,7 +117,7 @@ class Chains:
         run = calls[0][-1]
         return Trace(
             run.values,
-            dict(zip(STATISTICS, run.statistics)),
+            dict(zip(NUTS_STATISTICS, run.statistics)),
             run.heads,
             sums,
             len(run.heads) * thin,

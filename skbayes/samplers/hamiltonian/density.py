@@ -40,12 +40,10 @@ def log_density(
 ) -> float:
     """Return the log density, and write its gradient and the parameters' values."""
     rows, priors, coordinates, shrunk, pool, family, log_likelihood, forward, backward = program
-    terms, order, adjoint, vectors = (
-        coordinates.terms,
-        coordinates.order,
-        scratch.adjoint,
-        scratch.vectors,
-    )
+    terms = coordinates.terms
+    order = coordinates.order
+    adjoint = scratch.adjoint
+    vectors = scratch.vectors
     width, n_free, n_positive = len(order), len(coordinates.shares), len(priors.positive)
     n_hyper = len(coordinates.centre) - width
     centre, theta_slope = coordinates.centre[n_hyper:], adjoint[n_hyper : n_hyper + width]

@@ -2,6 +2,10 @@
 
 It samples multinomially along the trajectory and also checks for a U-turn across the join of two
 subtrees, as Stan does (Betancourt 2017). The tree is built with a stack instead of recursion.
+
+Unlike Stan's, a leapfrog step of size h kicks by tan(h / 2) and drifts by sin(h). That is just as
+reversible and volume-preserving, and is exact for a standard normal, which the coordinates and the
+metric nearly make the posterior. So only its departure from that limits the step.
 """
 
 from typing import Any, NamedTuple
@@ -14,8 +18,8 @@ from skbayes.samplers.hamiltonian.program import Program, Scratch
 from skbayes.support.types import Array
 
 MAX_DEPTH = 10
-STATISTICS = ("lp", "acceptance_rate", "step_size", "n_steps", "tree_depth", "energy", "diverging")
 _MAX_ENERGY_ERROR = 1000.0
+_MAX_STEP = 1.15  # Three such steps pass half an orbit of a normal. Longer ones would overshoot.
 _CURRENT, _CANDIDATE, _ENDS = 0, 1, 2
 
 
@@ -52,7 +56,7 @@ class Run(NamedTuple):
     first_draw: int
     order: Array  # The value that each row of `values` records.
     values: Array  # (n_parameters, n_draws)
-    statistics: Array  # (len(STATISTICS), n_draws)
+    statistics: Array  # (n_statistics, n_draws), in the order of `NUTS_STATISTICS`.
     heads: Array  # (n_draws, 2, head size): the head of the position and of the gradient.
     stop: Array  # Set by another thread to end the run.
 
@@ -101,18 +105,19 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
     for depth in range(run.max_depth):
         side = int(np.random.random() < 0.5)
         step = chain.tuning[0] * (2 * side - 1)
+        kick, drift = np.tan(0.5 * step), np.sin(step)
         state, momentum = states[_ENDS + side], momenta[side]
         copy(tree[0], momenta[1 - side])
         copy(tree[1], momentum)
         new_weight = 0.0
         for leaf in range(1 << depth):
-            add_scaled(momentum, 0.5 * step, state[size:])
+            add_scaled(momentum, kick, state[size:])
             for i in range(size):
-                state[i] += step * metric.scale[i] * momentum[i]
+                state[i] += drift * metric.scale[i] * momentum[i]
             for i in range(len(metric.head)):
-                add_scaled(state[: len(metric.head)], step * momentum[i], metric.head[i])
+                add_scaled(state[: len(metric.head)], drift * momentum[i], metric.head[i])
             _evaluate(density, program, metric, state, chain)
-            add_scaled(momentum, 0.5 * step, state[size:])
+            add_scaled(momentum, kick, state[size:])
             n_steps += 1
             error = 0.5 * dot(momentum, momentum) - state[-1] - energy
             if not abs(error) < np.inf or error > _MAX_ENERGY_ERROR or run.stop[0]:
@@ -166,7 +171,8 @@ def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run:
                 # Robbins-Monro on the log step size, averaged over the run's later part.
                 n_tuned += 1
                 gain = 2.0 / np.sqrt((n_tuned + 8.0) * 5.0 * (1.0 - run.target_accept))
-                chain.tuning[0] *= np.exp(max(gain * (rate - run.target_accept), -0.8))
+                change = max(gain * (rate - run.target_accept), -0.8)
+                chain.tuning[0] = min(chain.tuning[0] * np.exp(change), _MAX_STEP)
                 if 3 * n_tuned > run.n_kept * run.thin:
                     log_step += np.log(chain.tuning[0])
                     n_averaged += 1
@@ -174,16 +180,8 @@ def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run:
             run.values[row, draw] = state[2 * size + run.order[row]]
         for part in range(2):
             copy(run.heads[draw, part], state[part * size :])
-        found = (
-            state[-1],
-            rate,
-            chain.tuning[0],
-            float(n_steps),
-            float(depth),
-            energy,
-            1.0 * diverged,
-        )
-        for row in range(len(found)):
-            run.statistics[row, draw] = found[row]
+        out = run.statistics[:, draw]
+        out[0], out[1], out[2], out[3] = state[-1], rate, chain.tuning[0], n_steps
+        out[4], out[5], out[6] = depth, energy, diverged
     if n_averaged:
         chain.tuning[0] = np.exp(log_step / n_averaged)

@@ -168,10 +168,8 @@ def _update_locals(problem: Problem, state: State, residual: Array) -> None:
         else:
             proposed += slab * (choice < 0.625)
             asymmetry = _jump_density(current, slab) / _jump_density(proposed, slab)
-        old, new = (
-            _variance(scales[TAU] + current, inverse_slab),
-            _variance(scales[TAU] + proposed, inverse_slab),
-        )
+        old = _variance(scales[TAU] + current, inverse_slab)
+        new = _variance(scales[TAU] + proposed, inverse_slab)
         old_gain, new_gain = 1.0 + old * information, 1.0 + new * information
         log_ratio = 0.5 * pull * pull * (new / new_gain - old / old_gain)
         log_ratio += math.log(asymmetry * math.sqrt(old_gain / new_gain))

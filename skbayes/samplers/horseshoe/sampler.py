@@ -48,10 +48,8 @@ def sample(model: Model, request: Request) -> Result | None:
     n_sweeps = int(
         np.clip((100 * problem.counts.sum() + 60_000) / (width * (600 + rank**2 / 5)), 1, 8)
     )
-    tune, thin = (
-        _TUNE if request.tune is None else request.tune,
-        problem.period * (2 if width > 10 * len(data.y) else 1),
-    )
+    tune = _TUNE if request.tune is None else request.tune
+    thin = problem.period * (2 if width > 10 * len(data.y) else 1)
 
     with Workers(request) as workers:
 
@@ -63,10 +61,8 @@ def sample(model: Model, request: Request) -> Result | None:
             ]
 
         def run(n_kept: int, thin: int, tune: bool) -> Array:
-            out, before = (
-                np.zeros((len(states), n_kept, LOCAL + width)),
-                sum(s.tuning[1] for s in states),
-            )
+            out = np.zeros((len(states), n_kept, LOCAL + width))
+            before = sum(s.tuning[1] for s in states)
             with progress("Sampling", len(states) * n_kept * thin, request.verbose) as bar:
                 workers.run(
                     run_chain,
