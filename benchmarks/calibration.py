@@ -61,6 +61,7 @@ CASES = [
     Case("binomial, 400 rows", "binomial", 400, n_columns=2),
     Case("Poisson, 8 rows", "poisson", 8),
     Case("negative binomial", "negative_binomial", 20),
+    Case("negative binomial, 150 rows", "negative_binomial", 150),
     Case("gamma, inverse gamma shape", "gamma", 10, {"prior_aux": P.InverseGamma(3, 8)}),
     Case("three classes", "multiclass", 25),
     Case(
@@ -83,6 +84,13 @@ CASES = [
         30,
         {"prior_sigma": P.Gamma(4, 4)},
         (Group("g", 5, _SLOPE),),
+    ),
+    Case(
+        "Gaussian, correlated slopes, an effect per row",
+        "gaussian",
+        12,
+        {"prior_sigma": P.Gamma(4, 4)},
+        (Group("g", 12, _SLOPE),),
     ),
     Case(
         "Gaussian, nested",

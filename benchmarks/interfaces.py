@@ -23,8 +23,10 @@ from benchmarks.common import DATA, publish, read, seconds, simulate
 from benchmarks.jobs import JOBS, Job
 from skbayes import BayesianLinearRegression, metrics
 from skbayes.metrics import bayes_scorer
+from skbayes.support.slices import blocks
 
 Row = dict[str, Any]
+_BAMBI_ROWS = 1000
 
 
 def _row(what: str, ours: float, peer: str, theirs: float, goal: float) -> Row:
@@ -56,14 +58,16 @@ def _bambi_draws(model: Any, trace: Any, data: Any, kind: str) -> Any:
     return group[name].values.reshape(4000, -1)
 
 
-def _bambi_scores(model: Any, trace: Any, data: Any, response: str) -> tuple[float, ...]:
-    draws, y = _bambi_draws(model, trace, data, "response"), data[response].to_numpy()
+def _bambi_scores(
+    model: Any, trace: Any, data: Any, response: str, draws: Any
+) -> tuple[float, ...]:
+    y = data[response].to_numpy()
     errors = np.abs(y - draws.mean(axis=0))
     (a, b, c, d) = np.quantile(1.0 * draws, [0.025, 0.25, 0.75, 0.975], axis=0)
     elpd = 0.0
-    for start in range(0, len(data), 4000):  # All rows at once can exhaust the memory.
+    for rows in blocks(len(data), _BAMBI_ROWS):  # All rows at once can exhaust the memory.
         densities = model.compute_log_likelihood(
-            trace, data=data[start : start + 4000], inplace=False
+            trace, data=data[rows], inplace=False
         ).log_likelihood[response]
         elpd += special.logsumexp(densities.values.reshape(4000, -1), axis=0, b=1 / 4000).sum()
     return (
@@ -98,9 +102,9 @@ def grid_search() -> Iterator[Row]:
                 model = peers.bambi_model(
                     Job("", lambda: table, f"temp3pm ~ {formula}"), table[folds != fold]
                 )
-                _bambi_scores(
-                    model, peers.sample_bambi(model, fold), table[folds == fold], "temp3pm"
-                )
+                trace, test = peers.sample_bambi(model, fold), table[folds == fold]
+                draws = _bambi_draws(model, trace, test, "response")
+                _bambi_scores(model, trace, test, "temp3pm", draws)
 
     yield _row(what, ours, "Bambi", _once(bambi_loop), 100)
     if peers.has_rstanarm():
@@ -164,8 +168,7 @@ def linear() -> Iterator[Row]:
 
 def after_fit() -> Iterator[Row]:
     """Predictions on 20,000 rows, and LOO and the summary on the training rows."""
-    # No model with groups is here: Bambi's predictions for radon_mn need more than 24 GB.
-    for name in ("bikes", "wells", "roaches"):
+    for name in ("bikes", "wells", "roaches", "radon_mn", "earnings, Student-t"):
         yield from _after_fit(next(job for job in JOBS if job.name == name))
 
 
@@ -178,7 +181,10 @@ def _after_fit(job: Job) -> Iterator[Row]:
     trace, goal = peers.sample_bambi(theirs, 0), 10 if job.name == "bikes" else 3
 
     def draws(kind: str = "response") -> Any:
-        return _bambi_draws(theirs, trace, new, kind)
+        # With groups, Bambi would need more than 24 GB for all the rows at once.
+        size = _BAMBI_ROWS if "|" in job.formula else len(new)
+        parts = [_bambi_draws(theirs, trace, new[s], kind) for s in blocks(len(new), size)]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
 
     tasks = {
         "predict_interval": (
@@ -193,7 +199,7 @@ def _after_fit(job: Job) -> Iterator[Row]:
         ),
         "bayes_scorer": (
             lambda: bayes_scorer(ours, new),
-            lambda: _bambi_scores(theirs, trace, new, response),
+            lambda: _bambi_scores(theirs, trace, new, response, draws()),
             goal,
         ),
         "sample_posterior_predictive": (lambda: ours.sample_posterior_predictive(new), draws, 2),

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -144,9 +144,9 @@ def fit_rstanarm(job: Job, data: pd.DataFrame, seed: int) -> Fit:
         choices = ["QR = TRUE, adapt_delta = 0.8", "QR = TRUE", "QR = FALSE, adapt_delta = 0.8"]
     else:
         choices = ["QR = TRUE, adapt_delta = 0.8"]
-    return max(
-        (_stan_fit(job, data, seed, settings) for settings in choices), key=lambda fit: fit.speed
-    )
+    fits = [_stan_fit(job, data, seed, settings) for settings in choices]
+    # QR moves the priors, so the slopes are from the last setting, which goes without it if any does.
+    return replace(max(fits, key=lambda fit: fit.speed), slopes=fits[-1].slopes)
 
 
 def _stan_fit(job: Job, data: pd.DataFrame, seed: int, settings: str) -> Fit:

@@ -18,11 +18,12 @@ from numpy.polynomial import chebyshev
 from skbayes.model.family import Parameters
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.mixture import Mixture
-from skbayes.support.types import Array
+from skbayes.support.types import Array, Numeric
 
-_ORDERS = (4, 6, 8, 12, 16, 24)
+_ORDERS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 144, 216)
 # The widest range of the draws, in noise sds either side of its middle, that each order resolves.
-_REACHES = (0.002, 0.13, 0.45, 1.15, 1.9, 3.3)
+_REACHES = (0.002, 0.13, 0.45, 1.15, 1.9, 3.3, 4.7, 7.5, 10.4, 16.0, 24.0, 37.0)
+_MAX_POWERS = 24
 
 Task = Callable[[Mixture, Array], Array]
 """Computes a row of results for each row of a mixture, given the rows' positions in the chunk."""
@@ -42,7 +43,10 @@ class Compressed(Mixture):
         for order in self.moments.shape[1:]:
             terms = np.tensordot(terms, _to_coefficients(order), (1, 1))
         terms = np.abs(terms * self.moments)
-        terms[(slice(None), *map(slice, np.subtract(terms.shape[1:], 2)))] = 0.0
+        # The terms of a long series fall slowly, so more of them must stand for those left out.
+        terms[(slice(None), *(slice(order - max(2, order // 10)) for order in terms.shape[1:]))] = (
+            0.0
+        )
         return self.average(values), terms.reshape(len(terms), -1).sum(axis=1)
 
 
@@ -82,20 +86,12 @@ def _to_coefficients(order: int) -> Array:
     return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(order), order - 1))
 
 
-@functools.cache
-def _from_powers(order: int) -> Array:
-    """From the means of powers to the means of Chebyshev polynomials."""
-    rows = [chebyshev.cheb2poly(row) for row in np.eye(order)]
-    return np.array([np.pad(row, (0, order - len(row))) for row in rows])
-
-
 def _rung(reach: Array, boost: int) -> Array:
     """Which of `_ORDERS` to try, or their number if none will do."""
-    return (
-        np.searchsorted(_REACHES, reach * 0.3)
-        if boost < 0
-        else np.searchsorted(_REACHES, reach) + boost
-    )
+    if boost >= 0:
+        return np.searchsorted(_REACHES, reach) + boost
+    # A function that is far from resolved would hide its error, so only smooth ones are cut short.
+    return np.searchsorted(_REACHES, np.maximum(0.3 * reach, 0.6 * reach - 0.5))
 
 
 def _span(values: Array) -> tuple[Array, Array]:
@@ -132,21 +128,18 @@ def _compress(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Co
         p = chunk.parameters(rows)
         middle, half = _span(p.eta)
         rungs = _rung(half * _sharpness(chunk, p, middle + half / 2), boost)
-        unit = p.eta
-        unit -= middle[:, None]
-        unit *= 1 / half[:, None]
-        usable = np.unique(rungs[rungs < len(orders)])
-        moments = _power_moments(unit, basis, orders[usable[-1]] if usable.size else 0)
-        for rung in usable:
-            own = rungs == rung
-            found.setdefault(orders[rung], []).append(
-                (rows[own], middle[own], half[own], moments[own, : orders[rung]])
-            )
+        for rung in np.unique(rungs[rungs < len(orders)]):
+            own = slice(None) if (rungs == rung).all() else rungs == rung
+            unit = p.eta[own]
+            unit -= middle[own, None]
+            unit *= 1 / half[own, None]
+            moments = _chebyshev_moments(unit, basis, orders[rung])
+            found.setdefault(orders[rung], []).append((rows[own], middle[own], half[own], moments))
     for order, parts in found.items():
         every = [np.concatenate(arrays) for arrays in zip(*parts)]
         for some in chunk.blocks(np.arange(len(every[0])), order * len(basis)):
             rows, middle, half, moments = (values[some] for values in every)
-            weights = moments = (_from_powers(order) @ moments).reshape(len(rows), order, *shape)
+            weights = moments = moments.reshape(len(rows), order, *shape)
             for size in (order, *shape):
                 weights = np.tensordot(weights, _to_coefficients(size), (1, 0))
             eta = middle[:, None] + half[:, None] * np.repeat(
@@ -166,16 +159,29 @@ def _compress(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Co
             )
 
 
-def _power_moments(unit: Array, basis: Array, order: int) -> Array:
-    """The sums over draws of each power of `unit` times each row of `basis`."""
+def _chebyshev_moments(unit: Array, basis: Array, order: int) -> Array:
+    """The sums over draws of each Chebyshev polynomial of `unit` times each row of `basis`.
+
+    Powers take half the time of the recurrence, but at high orders they would cancel.
+    """
     moments = np.empty((len(unit), order, len(basis)))
-    moments[:, :1] = basis.sum(axis=1)
-    power = unit
+    moments[:, 0] = basis.sum(axis=1)
+    previous: Numeric = 1.0
+    by_powers, current = order <= _MAX_POWERS, unit
     for k in range(1, order):
-        if k > 1:
-            power = np.multiply(power, unit, out=None if k == 2 else power)
-        moments[:, k] = (basis @ power.T).T
-    return moments
+        if k > 1 and by_powers:
+            current = np.multiply(current, unit, out=None if k == 2 else current)
+        elif k > 1:
+            previous, current = current, 2 * unit * current - previous
+        moments[:, k] = (basis @ current.T).T
+    return _from_powers(order) @ moments if by_powers else moments
+
+
+@functools.cache
+def _from_powers(order: int) -> Array:
+    """From the means of powers to the means of Chebyshev polynomials."""
+    rows = [chebyshev.cheb2poly(row) for row in np.eye(order)]
+    return np.array([np.pad(row, (0, order - len(row))) for row in rows])
 
 
 def _sharpness(chunk: Chunk, p: Parameters, eta: Array) -> Array:

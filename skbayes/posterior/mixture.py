@@ -8,9 +8,11 @@ from numpy.polynomial import hermite_e
 from scipy import special
 
 from skbayes.model.family import Family, Parameters
+from skbayes.model.special import LOG_SQRT_2PI
 from skbayes.support.types import Array
 
 TOLERANCE = 1e-6  # For the estimated error of a CDF, which overstates the real one.
+_SCORE_TOLERANCE = 1e-8  # For the error that a last step leaves in the normal score, likewise.
 _MAX_STEPS, _NEWTON_STEPS = 200, 6
 _LARGEST_EXACT_COUNT = 1e11  # Beyond it, rounding spoils the probability of a single count.
 _NODES, _WEIGHTS = hermite_e.hermegauss(5)
@@ -72,10 +74,14 @@ class Mixture:
     def quantile(self, probability: float) -> Array:
         """The smallest y whose CDF reaches `probability`, or NaN as for `cdf`."""
         start, scale = self._guess(special.ndtri(probability))
+        is_large = self.parameters.eta.shape[1] > 8 * len(_NODES)
         if not self.family.discrete:
-            return self._newton(probability, start, scale)
+            if is_large and self.family.aux_name:  # Without aux, the guess is as good as a sketch.
+                start = self._sketch()._newton(probability, start, scale)[0]
+            point, error = self._newton(probability, start, scale)
+            return np.where(error <= self._allowed(probability), self._outcome(point), np.nan)
         start, stride = np.round(start), np.ceil(scale / 2)
-        if self.parameters.eta.shape[1] > 8 * len(_NODES) and stride.max() > 1:
+        if is_large and stride.max() > 1:
             start = self._sketch()._search(probability, start, stride)
         return self._search(probability, start, stride)
 
@@ -85,7 +91,7 @@ class Mixture:
         eta = centre[:, None] + np.sqrt(variance)[:, None] * _NODES
         return Mixture(
             self.family,
-            Parameters(eta, aux=self._typical(p.aux), trials=p.trials),
+            Parameters(eta, self._typical(p.sigma), self._typical(p.aux), p.trials),
             _WEIGHTS / _WEIGHTS.sum(),
         )
 
@@ -118,34 +124,45 @@ class Mixture:
         start = np.exp(np.minimum(start, 700))
         return start, start * scale + 1e-9
 
-    def _newton(self, probability: float, point: Array, scale: Array) -> Array:
-        """Newton's method on the normal score of the CDF, which is nearly linear, in a bracket."""
-        logged, z = not self.family.has_sigma, special.ndtri(probability)
+    def _outcome(self, point: Array) -> Array:
+        """From the scale on which `_guess` and `_newton` work to y."""
+        return point if self.family.has_sigma else np.exp(point)
+
+    def _run_over_rise(self, point: Array, score: Array) -> Array:
+        """The derivative of the point in the normal score of the CDF, given that `score`."""
+        log_slope = self.log_density(self._outcome(point)) + (not self.family.has_sigma) * point
+        return np.exp(-log_slope - score**2 / 2 - LOG_SQRT_2PI)
+
+    def _newton(self, probability: float, point: Array, scale: Array) -> tuple[Array, Array]:
+        """Solve for the normal score of the CDF, which is nearly linear. Also return the CDF's error.
+
+        Densities cost far less than CDFs, so each step takes its slope from its own midpoint, which
+        cubes the error. A step that leaves the bracket gives way to bisection.
+        """
+        z, errors = special.ndtri(probability), np.zeros(len(point))
         low, high = np.full((2, len(point)), [[-np.inf], [np.inf]])
-        errors = np.zeros(len(point))
         reach, active, mixture = 2 * scale, np.arange(len(point)), self
         for _ in range(_MAX_STEPS):
             at = point[active]
-            y = np.exp(at) if logged else at
-            found, errors[active] = mixture._cdf_with_error(y)
+            found, errors[active] = mixture._cdf_with_error(self._outcome(at))
             score = special.ndtri(found)
-            log_slope = mixture.log_density(y) + logged * at + score**2 / 2
-            below = score < z
+            below, gap = score < z, z - score
             low[active[below]], high[active[~below]] = at[below], at[~below]
-            step = (z - score) / np.sqrt(2 * np.pi) * np.exp(-log_slope)
+            first = gap * mixture._run_over_rise(at, score)
+            step = gap * mixture._run_over_rise(at + first / 2, score + gap / 2)
+            step = np.where(np.abs(step - first) < np.abs(first) / 2, step, first)
+            bend = np.abs(step / first - 1)
+            settled = np.maximum(bend, np.abs(gap)) ** 2 * np.abs(gap) < _SCORE_TOLERANCE
             step = np.where(np.isfinite(step), step, np.where(below, np.inf, -np.inf))
             moved = at + step.clip(-reach[active], reach[active])
             inside = (low[active] <= moved) & (moved <= high[active])
             point[active] = np.where(inside, moved, (low[active] + high[active]) / 2)
             reach[active] *= 2
-            # The step after one this small would be about its square.
-            going = ~(inside & (np.abs(z - score) < 1e-5)) & (point[active] != at)
+            going = ~(inside & settled) & (point[active] != at)
             if not going.any():
                 break
             active, mixture = active[going], mixture.take(going)
-        return np.where(
-            errors <= self._allowed(probability), np.exp(point) if logged else point, np.nan
-        )
+        return point, errors
 
     def _search(self, probability: float, probe: Array, stride: Array) -> Array:
         """Newton's method over the counts, in ever longer strides at most, and then bisection.

@@ -190,7 +190,7 @@ class Predictive:
 
             return solve(chunk, task, points.shape[1], self.tail_error)
 
-        return self.evaluator.map_chunks(on_chunk)
+        return self.evaluator.map_chunks(on_chunk, self._cdf_chunk_rows)
 
     def log_density(self, y: Any) -> Array:
         """Return the log predictive density, or the log probability of a count or label.
@@ -358,10 +358,15 @@ class Predictive:
         def task(mixture: Mixture, rows: Array) -> Array:
             return np.column_stack([mixture.quantile(level) for level in levels])
 
-        return self.evaluator.map_chunks(
-            lambda chunk, _: solve(chunk, task, len(levels), self.tail_error, rough=self.discrete),
-            2 * CHUNK_ROWS,
-        )
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            return solve(chunk, task, len(levels), self.tail_error, rough=self.discrete)
+
+        return self.evaluator.map_chunks(on_chunk, self._cdf_chunk_rows)
+
+    @property
+    def _cdf_chunk_rows(self) -> float:
+        """Large chunks save overhead, but a family with aux is worth threads even on a few rows."""
+        return float(np.clip(len(self) / 4, 24 if self.family.aux_name else 256, 2 * CHUNK_ROWS))
 
     def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""

@@ -97,7 +97,7 @@ class LevelStatistics(DenseBlock):
         scale = np.sqrt(np.einsum("uii->ui", own[first]))[:, None, :]
         scale[scale == 0] = 1.0
         values, vectors = np.linalg.eigh(own[first] / scale / scale.mT)
-        rank = max(1, (values > 1e-12).sum(axis=1).max())
+        rank = max(1, int((values > 1e-12).sum(axis=1).max()))
         lengths = np.sqrt(np.where(values > 1e-12, values, 0.0))[:, -rank:, None]
         self.roots = lengths * vectors.mT[:, -rank:] * scale
         self._inverses = vectors.mT[:, -rank:] / np.where(lengths > 0, lengths, np.inf) / scale

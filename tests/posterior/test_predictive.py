@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import skbayes
 from skbayes import BayesianLinearRegression, metrics
+from skbayes.posterior.mixture import TOLERANCE
 from skbayes.priors import Gamma
 from tests.helpers import FAMILIES, KINDS, Z, estimator, simulate
 
@@ -61,6 +62,22 @@ def test_everything_is_the_mixture_over_the_draws(kind, formula, n):
         parts.cdf(simulated - ours.discrete), parts.cdf(simulated)
     )
     assert stats.kstest(uniform.ravel(), "uniform").pvalue > 1e-4
+
+
+@pytest.mark.parametrize("kind", ["poisson", "negative_binomial", "binomial"])
+@pytest.mark.parametrize("size", [1, 300, 10**6])
+def test_counts_of_any_size_where_the_mean_is_far_less_sure_than_the_noise(kind, size):
+    X, y = simulate(kind, n=24)
+    model = estimator(kind, "x + offset(log(exposure))").fit(X, y)
+    column = "n" if kind == "binomial" else "exposure"
+    X = X[:8].assign(x=np.linspace(-4, 4, 8), **{column: size})
+    ours, parts = skbayes.predictive(model, X), components(kind, model, X)
+    levels = [0.001, 0.3, 0.975]
+    for level, quantile in zip(levels, ours.quantile(levels).T):
+        up_to = parts.cdf(quantile).mean(axis=0)
+        assert (parts.cdf(quantile - 1).mean(axis=0) < level + TOLERANCE).all()
+        assert (up_to >= level - TOLERANCE).all()
+        np.testing.assert_allclose(ours.cdf(quantile), up_to, atol=TOLERANCE)
 
 
 def test_an_outcome_fifty_sds_out():

@@ -13,6 +13,6 @@ def test_ranks_and_predictions_are_uniform(case):
     assert run(case, 12 if slow else 20)["p"] > LIMIT
 
 
-@pytest.mark.parametrize("fault", ["no Jacobian", "half the prior scale"])
-def test_a_planted_fault_is_caught(fault):
-    assert run(CASES[0], 300, fault)["p"] < LIMIT < run(CASES[0], 300)["p"]
+@pytest.mark.parametrize("fault", [None, "no Jacobian", "half the prior scale"])
+def test_only_a_planted_fault_fails(fault):
+    assert (run(CASES[0], 300, fault)["p"] < LIMIT) == bool(fault)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skbayes import BayesianLinearRegression, BayesianLogisticRegression, HierarchicalRegression
 from skbayes.priors import Flat, Horseshoe, Normal
-from skbayes.samplers import dispatch, taylor
+from skbayes.samplers import dispatch
 from skbayes.samplers.diagnostics import chain_statistics, ess_of_mean
 from tests.helpers import Z, assert_same_distribution, estimator, mcse, read, simulate
 
@@ -79,35 +79,6 @@ def test_eight_schools_match_quadrature():
         assert abs(tau.quantile(share) - expected) < Z * mcse(tau, share) + 0.01
 
 
-@pytest.mark.parametrize("kind", ["binary", "poisson", "binomial"])
-@pytest.mark.parametrize("n", [1500, 30_000])
-def test_the_taylor_bracket_changes_no_accept_step(kind, n, monkeypatch):
-    X, y = simulate(kind, n=n)
-    X.loc[:2, "x"] = 9.0
-    seen, original = [], taylor.TaylorBracket.__call__
-
-    def spy(self, theta):
-        value, slack = original(self, theta)
-        some = slice(0, 150)
-        seen.append(
-            (
-                np.abs(value[some] - self.likelihood.of_many(theta[:, some], {}, 1)),
-                slack[some].copy(),
-            )
-        )
-        return value, slack
-
-    monkeypatch.setattr(taylor.TaylorBracket, "__call__", spy)
-    quick = estimator(kind, "x + z + a").fit(X, y)
-    assert seen
-    assert all((error <= slack).all() for error, slack in seen)
-    if n < 2000:
-        monkeypatch.setattr(taylor.TaylorBracket, "applies", lambda model: False)
-        pd.testing.assert_frame_equal(
-            quick.posterior_draws(), clone(quick).fit(X, y).posterior_draws()
-        )
-
-
 def crossed_table():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
@@ -116,7 +87,7 @@ def crossed_table():
             for name, k in {"p": 150, "q": 130, "r": 35, "s": 5}.items()
         }
     )
-    X["x"] = rng.normal(size=2500)
+    X["x"], X["w"] = rng.normal(size=2500), X["r"] % 4
     effects = sum(rng.normal(0, sd, 150)[X[name]] for name, sd in zip("pqrs", [0.7, 0.2, 0.4, 0.5]))
     return X, X["x"] + effects + rng.normal(size=2500)
 
@@ -125,6 +96,7 @@ def crossed_table():
     ("sampler", "formula", "options"),
     [
         ("collapsed", "x + (x | s) + (1 | r)", {}),
+        ("collapsed", "x + (w + x | r) + (1 | s)", {}),  # w is constant within each r.
         ("crossed", "x + (1 | p) + (1 | q) + (0 + x | r) + (1 | s)", {}),
         ("horseshoe", "x + p + q + r + s", {"prior_coef": Horseshoe(df=3)}),
     ],

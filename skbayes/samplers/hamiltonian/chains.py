@@ -16,6 +16,7 @@ from skbayes.samplers.request import NUTS_STATISTICS, Request
 from skbayes.support.types import Array
 
 _MAX_DENSE = 64
+_HALF_ORBIT, _MOST_ROUNDING = 3.3, 1.25
 
 
 @dataclass
@@ -122,6 +123,17 @@ class Chains:
             sums,
             len(run.heads) * thin,
         )
+
+    def round_step_up(self) -> None:
+        """Lengthen the step a little if that halves the trajectories.
+
+        In many dimensions a trajectory turns back after half an orbit, and until then it doubles.
+        """
+        step = self.chains[0].tuning[0]
+        enough = _HALF_ORBIT / (2.0 ** np.arange(2, 6) - 1)
+        for rounded in enough[(step < enough) & (enough < _MOST_ROUNDING * step)]:
+            for chain in self.chains:
+                chain.tuning[0] = rounded
 
     def recentre(self, trace: Trace) -> None:
         """Derive new coordinates from pseudo-data averaged over the draws of `trace`."""

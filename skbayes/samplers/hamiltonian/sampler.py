@@ -15,7 +15,7 @@ from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
 
 _TUNE, _TARGET_ACCEPT = 160, 0.8
-_MAX_REPAIRS, _MAX_THIN = 4, 16
+_MAX_REPAIRS, _MAX_THIN, _MANY_DIMENSIONS = 4, 16, 1000
 # Repairs may take this many times the gradients of the first run, or about this much work anyway.
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 
@@ -30,6 +30,8 @@ def sample(model: Model, request: Request) -> Result:
         chains = Chains(Assembly(model), pilot, request, workers)
         with progress("Sampling", request.chains * (tune + request.draws), request.verbose) as bar:
             _warm_up(chains, tune, target, bar)
+            if target <= _TARGET_ACCEPT and chains.assembly.size > _MANY_DIMENSIONS:
+                chains.round_step_up()
             return _sample_and_repair(chains, request, target, bar)
 
 
