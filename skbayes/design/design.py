@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.design.coding import learn_layout
 from skbayes.design.expression import Expression
 from skbayes.design.formula import Formula, GroupTerm, parse_formula
 from skbayes.design.grouping import Grouping, GroupValues, learn_groupings
-from skbayes.design.layout import Layout, Values, learn_layout
+from skbayes.design.layout import Layout
 from skbayes.design.table import Table, read_table
+from skbayes.design.values import Values, read_values
 from skbayes.support.messages import listing
 from skbayes.support.types import Array, Index
 
@@ -80,8 +82,8 @@ class Design:
     def encode(self, table: Table, groups: Container[str] | None = None) -> Rows:
         """Check and encode the rows of `table`. Groupings not among `groups` get no columns."""
         return Rows(
-            self.mean.encode(table),
-            None if self.sigma is None else self.sigma.encode(table),
+            read_values(self.mean, table),
+            None if self.sigma is None else read_values(self.sigma, table),
             [
                 grouping.encode(table)
                 if groups is None or grouping.name in groups

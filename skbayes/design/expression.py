@@ -1,4 +1,4 @@
-"""Arithmetic over named values, such as ``log(x + 1)``: parsed and interpreted, never executed."""
+"""Arithmetic over named values, such as ``log(x + 1)``: parsed to a checked tree, and never executed."""
 
 import ast
 import functools
@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.column import Column
-from skbayes.design.functions import CATEGORICAL, ELEMENTWISE, LEARNT, apply_learnt
+from skbayes.design.functions import CATEGORICAL, ELEMENTWISE, LEARNT
 from skbayes.design.text_checks import quoted
 from skbayes.support.limits import MAX_NESTING
 from skbayes.support.messages import listing
@@ -23,7 +22,7 @@ _LEXEME = re.compile(
     r"|(?P<word>[^\W\d][\w.]*)(?P<callee>\s*(?:\(|=(?!=)))?|(?P<other>\S)"
 )
 _CONSTANTS = {"True": "True", "False": "False", "TRUE": "True", "FALSE": "False", "None": "None"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
+OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -46,9 +45,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Load)
 _LEAVES = (ast.Name, ast.Constant, ast.List, ast.Tuple)
 _FUNCTIONS = (*ELEMENTWISE, *LEARNT, *CATEGORICAL, "offset")
-
-Lookup = Callable[[str], Column]
-Degrees = dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -83,18 +79,9 @@ class Expression:
     def unwrap(self, *functions: str) -> tuple["Expression", dict[str, Any]] | None:
         """If this is a call of one of `functions`, return its argument and its options."""
         tree = self.tree
-        if not isinstance(tree, ast.Call) or _callee(tree) not in functions:
+        if not isinstance(tree, ast.Call) or callee(tree) not in functions:
             return None
-        return Expression.of(tree.args[0]), _options(tree)
-
-    def evaluate(self, lookup: Lookup, state: dict[str, Any], has_intercept: bool = True) -> Any:
-        """Compute the values. Learnt transforms keep what they learn in `state`."""
-        with np.errstate(all="ignore"):
-            return _Interpreter(lookup, state, has_intercept).numbers(self.tree)
-
-    def degrees(self, column: int) -> Degrees:
-        """Return the power of each variable in one column of the result."""
-        return {self.text: 1} if self.is_column else _degrees(self.tree, column)
+        return Expression.of(tree.args[0]), call_options(tree)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -143,7 +130,7 @@ def _check(node: ast.AST, names: dict[str, str], source: str, depth: int) -> Non
     """Refuse any node outside the allowed few, and put the user's names back."""
     if depth > MAX_NESTING:
         raise _refusal(source, f"it nests more than {MAX_NESTING} deep")
-    if not isinstance(node, (*_STRUCTURE, *_LEAVES, *_OPERATORS)):
+    if not isinstance(node, (*_STRUCTURE, *_LEAVES, *OPERATORS)):
         raise _refusal(source, f"{type(node).__name__} syntax is not allowed")
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Name):
@@ -151,14 +138,15 @@ def _check(node: ast.AST, names: dict[str, str], source: str, depth: int) -> Non
             raise _refusal(source, "it is not well formed")
         node.id = names[node.id]
     elif isinstance(node, ast.Call):
-        if _callee(node) not in _FUNCTIONS or not node.args:
+        if callee(node) not in _FUNCTIONS or not node.args:
             raise _refusal(source, "only a documented function, with an argument, can be called")
         children = children[1:]
     for child in children:
         _check(child, names, source, depth + 1)
 
 
-def _callee(call: ast.Call) -> str:
+def callee(call: ast.Call) -> str:
+    """The name of the function that is called."""
     return call.func.id if isinstance(call.func, ast.Name) else ""
 
 
@@ -179,9 +167,9 @@ class _Quote(ast.NodeTransformer):
         return super().generic_visit(type(node)(**copy))
 
 
-def _options(call: ast.Call) -> dict[str, Any]:
+def call_options(call: ast.Call) -> dict[str, Any]:
     """Read the arguments after the first, which must be literals."""
-    name = _callee(call)
+    name = callee(call)
     allowed = ("levels", "ref") if name in CATEGORICAL else LEARNT.get(name, ())
     given = dict(zip(allowed, call.args[1:])) | {str(k.arg): k.value for k in call.keywords}
     try:
@@ -191,98 +179,3 @@ def _options(call: ast.Call) -> dict[str, Any]:
         pass
     takes = f"literal values for {listing(allowed)}" if allowed else "nothing else"
     raise ValueError(f"In {Expression.of(call).text}, {name}() takes one column and then {takes}.")
-
-
-@dataclass
-class _Interpreter:
-    lookup: Lookup
-    state: dict[str, Any]
-    has_intercept: bool
-
-    def numbers(self, node: ast.expr) -> Any:
-        if isinstance(node, ast.Name):
-            return self.lookup(node.id).numbers()
-        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
-            return np.float64(str(node.value + 0))
-        if isinstance(node, ast.UnaryOp):
-            return 1.0 * _OPERATORS[type(node.op)](self.numbers(node.operand))
-        if isinstance(node, ast.BinOp):
-            return 1.0 * _OPERATORS[type(node.op)](self.flat(node.left), self.flat(node.right))
-        if isinstance(node, ast.Compare):
-            sides = [node.left, *node.comparators]
-            tests = map(self.compare, sides, node.ops, sides[1:])
-            return 1.0 * functools.reduce(np.logical_and, tests)
-        if isinstance(node, ast.Call):
-            return self.call(node)
-        raise ValueError(f"{Expression.of(node).text} stands where a number is needed.")
-
-    def flat(self, node: ast.expr) -> Any:
-        values = self.numbers(node)
-        if np.ndim(values) > 1:
-            raise ValueError(
-                f"{Expression.of(node).text} makes several columns: use it on its own."
-            )
-        return values
-
-    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Any:
-        sides = [self.comparable(left), self.comparable(right)]
-        if len({np.asarray(side).dtype.kind == "U" for side in sides}) > 1:
-            raise ValueError(
-                f"Cannot compare {Expression.of(left).text} with {Expression.of(right).text}: one is "
-                "text and the other is numbers."
-            )
-        return _OPERATORS[type(op)](*sides)
-
-    def comparable(self, node: ast.expr) -> Any:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            return node.value
-        if isinstance(node, ast.Name) and (column := self.lookup(node.id)).kind != "numbers":
-            return np.array(column.labels)[column.values]
-        return self.flat(node)
-
-    def call(self, node: ast.Call) -> Any:
-        name, text = _callee(node), Expression.of(node).text
-        if name in ELEMENTWISE:
-            n_arguments = getattr(ELEMENTWISE[name], "nin", 1)
-            if node.keywords or len(node.args) != n_arguments:
-                raise ValueError(f"In {text}, {name}() takes {n_arguments} unnamed argument(s).")
-            return ELEMENTWISE[name](*map(self.flat, node.args))
-        if name not in LEARNT:
-            raise ValueError(f"{text} must be a term of its own, not part of an expression.")
-        x, options = self.flat(node.args[0]), _options(node)
-        if np.ndim(x) == 0 or not np.isfinite(x).all():
-            return np.where(np.isfinite(x), x, np.nan)  # The caller reports the rows at fault.
-        try:
-            return apply_learnt(
-                name, x, options, self.state.setdefault(text, {}), self.has_intercept
-            )
-        except Exception as error:  # formulaic raises many kinds for unsuitable options.
-            raise ValueError(f"Cannot compute {text}: {error}") from error
-
-
-def _degrees(node: ast.expr, column: int) -> Degrees:
-    """Read a polynomial's degrees off its tree. Anything else is one variable of its own."""
-    match node:
-        case ast.Constant():
-            return {}
-        case ast.UnaryOp(ast.USub() | ast.UAdd(), inner) | ast.BinOp(
-            inner, ast.Div(), ast.Constant()
-        ):
-            return _degrees(inner, column)
-        case ast.Call(ast.Name("I" | "center" | "scale"), [inner, *_]):
-            return _degrees(inner, column)
-        case ast.Call(ast.Name("square"), [inner]):
-            return _raised(inner, 2)
-        case ast.Call(ast.Name("poly"), [inner, *_]):
-            return _raised(inner, column + 1)
-        case ast.BinOp(inner, ast.Pow(), ast.Constant(int(power) | float(power))) if power % 1 == 0:
-            return _raised(inner, int(power))
-        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() as op, right):
-            first, second = _degrees(left, column), _degrees(right, column)
-            combine = operator.add if isinstance(op, ast.Mult) else max
-            return {key: combine(first.get(key, 0), second.get(key, 0)) for key in first | second}
-    return {Expression.of(node).text: 1}
-
-
-def _raised(node: ast.expr, power: int) -> Degrees:
-    return {key: degree * power for key, degree in _degrees(node, 0).items()}

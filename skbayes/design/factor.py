@@ -9,6 +9,7 @@ import numpy as np
 from skbayes.design.column import Column, check_finite
 from skbayes.design.expression import Expression
 from skbayes.design.functions import CATEGORICAL
+from skbayes.design.interpreter import evaluate
 from skbayes.design.known_levels import with_known_levels
 from skbayes.design.table import Table
 from skbayes.design.text_checks import check_predictor_text, warn_of_near_duplicates
@@ -54,7 +55,7 @@ class Factor:
         """Compute the factor's values for the rows of `table`."""
         if self.source.is_column:
             return table.column(self.source.text)
-        values = self.source.evaluate(table.column, self.state, has_intercept)
+        values = evaluate(self.source, table.column, self.state, has_intercept)
         if np.ndim(values) == 0:
             values = np.full(table.n_rows, values)
         check_finite(f"{self.name}, computed from {listing(self.source.columns)},", values)

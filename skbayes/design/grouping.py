@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skbayes.design.coding import learn_layout
 from skbayes.design.factor import Factor, read_labels, recode
 from skbayes.design.formula import GroupTerm
 from skbayes.design.functions import CATEGORICAL
-from skbayes.design.layout import Layout, Values, learn_layout
+from skbayes.design.layout import Layout
 from skbayes.design.table import Table
 from skbayes.design.text_checks import warn_of_near_duplicates
+from skbayes.design.values import Values, read_values
 from skbayes.support.messages import listing
 from skbayes.support.types import Array, Index
 
@@ -79,7 +81,7 @@ class Grouping:
                 warn_of_near_duplicates(key.name, sorted(known | new), only_with=new - known)
             elif not any(isinstance(label, float) for label in known):
                 _check_not_fractions(key.name, list(new))
-        return GroupValues(codes, unseen, [layout.encode(table) for layout in self.layouts])
+        return GroupValues(codes, unseen, [read_values(layout, table) for layout in self.layouts])
 
 
 @dataclass

@@ -13,6 +13,7 @@ from skbayes.model.build import build_data
 from skbayes.model.description import Model
 from skbayes.posterior import summaries
 from skbayes.posterior.arviz_export import to_arviz
+from skbayes.posterior.prior_table import prior_table
 from skbayes.support.limits import check_size
 
 
@@ -56,7 +57,7 @@ class ReportingModel(BayesianModel):
             The prior as `given` and as `scaled`, the scaled prior's `loc` and `scale` (one over
             a rate), and what it `applies_to`.
         """
-        return summaries.prior_table(self._posterior)
+        return prior_table(self._posterior)
 
     def group_effects(self, group: Any, prob: float = 0.95) -> pd.DataFrame:
         """Summarise a grouping's effects, which are deviations from the population's coefficients.

@@ -11,7 +11,7 @@ from skbayes.estimators.problem import Observations, prior_settings, sampling_re
 from skbayes.model.build import Training, build_prior
 from skbayes.model.description import ModelPrior
 from skbayes.posterior.fingerprint import fingerprint, same_rows
-from skbayes.posterior.summaries import prior_table
+from skbayes.posterior.prior_table import prior_table
 from skbayes.samplers import dispatch
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap

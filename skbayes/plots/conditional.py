@@ -3,16 +3,22 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from skbayes.plots import style
-from skbayes.plots.subject import Subject, is_number
+from skbayes.plots.reference_rows import (
+    columns_fed,
+    grid_values,
+    label_columns,
+    named_groups,
+    typical_value,
+)
+from skbayes.plots.subject import Subject
 from skbayes.support.messages import check_between, check_choice, check_count
 from skbayes.support.types import Array
 
-_GRID_POINTS, _FEW_VALUES = 80, 5
+_GRID_POINTS = 80
 
 
 def plot_conditional_effects(
@@ -68,16 +74,18 @@ def plot_conditional_effects(
     kind = "mean" if classes is not None else kind
     x_name, by_name = table.name_of(x, "x"), None if by is None else table.name_of(by, "by")
     held = {table.name_of(key, "at"): value for key, value in (at or {}).items()}
-    typical = {name: _typical(table.raw(name)) for name in table.names}
+    typical = {name: typical_value(table.raw(name)) for name in table.names}
     fed = {
-        name: _columns_fed(subject, typical, name)
+        name: columns_fed(subject, typical, name)
         for name in (x_name, by_name, *held)
         if name is not None
     }
-    labelled = {name for name, columns in fed.items() if columns & _label_columns(subject)}
-    grid, continuous = _grid(subject, x_name, _GRID_POINTS, x_name in labelled)
+    labelled = {name for name, columns in fed.items() if columns & label_columns(subject)}
+    grid, continuous = grid_values(subject, x_name, _GRID_POINTS, x_name in labelled)
     slices, by_quantile = (
-        ([None], False) if by_name is None else _grid(subject, by_name, None, by_name in labelled)
+        ([None], False)
+        if by_name is None
+        else grid_values(subject, by_name, None, by_name in labelled)
     )
     named, typical = set().union(*fed.values()), typical | held
 
@@ -87,7 +95,7 @@ def plot_conditional_effects(
         rows = subject.with_rows(
             {name: [v] * len(grid) for name, v in values.items()} | {x_name: grid}, len(grid)
         )
-        predictive = subject.model.predictive(rows, group_effects=_named_groups(subject, named))
+        predictive = subject.model.predictive(rows, group_effects=named_groups(subject, named))
         bands = predictive.quantile([(1 - prob) / 2, 0.25, 0.5, 0.75, (1 + prob) / 2], kind)
         lines = predictive.sample_mean(n_lines) if n_lines else None
         label = f"{value:.4g}" if by_quantile else value
@@ -143,72 +151,6 @@ def plot_conditional_effects(
     return style.finish(
         ax, x_name, subject.mean_name if kind == "mean" else subject.y_name, title, by_name
     )
-
-
-def _distinct(values: Any) -> list[Any]:
-    return list(pd.factorize(values, sort=True)[1])
-
-
-def _columns_fed(subject: Subject, typical: dict[str, Any], name: str) -> set[str]:
-    """The estimator's columns that follow one of the user's, which a pipeline may rename or move."""
-    levels = _distinct(subject.table.raw(name))
-    probe = {other: [value] * 2 for other, value in typical.items()} | {
-        name: [levels[0], levels[-1]]
-    }
-    table = subject.model.table(subject.with_rows(probe, 2))
-    return {
-        column for column in table.names if column == name or len(_distinct(table.raw(column))) > 1
-    }
-
-
-def _named_groups(subject: Subject, named: set[str]) -> list[str]:
-    """The groupings all of whose columns the user chose values for."""
-    groups = subject.posterior.design.groups
-    return [g.name for g in groups if all(set(key.source.columns) <= named for key in g.keys)]
-
-
-def _label_columns(subject: Subject) -> set[str]:
-    """The columns that the estimator reads as labels or as counts of trials."""
-    design = subject.posterior.design
-    layouts = [
-        design.mean,
-        design.sigma,
-        *(layout for group in design.groups for layout in group.layouts),
-    ]
-    factors = [f for layout in layouts if layout for f in layout.factors if f.levels is not None]
-    factors += [key for group in design.groups for key in group.keys]
-    return {name for factor in factors for name in factor.source.columns} | {design.trials or ""}
-
-
-def _grid(
-    subject: Subject, name: str, n_points: int | None, labelled: bool
-) -> tuple[list[Any], bool]:
-    """Return values of a column to predict at, and whether they sample a continuous range."""
-    values = subject.table.raw(name)
-    levels = _distinct(values)
-    few = len(levels) <= (2 if n_points else _FEW_VALUES)
-    if not is_number(values) or few or labelled:
-        return levels, False
-    numbers = pd.Series(values).dropna().to_numpy(float)
-    if n_points is None:
-        return np.unique(
-            np.quantile(numbers, [0.1, 0.5, 0.9], method="inverted_cdf")
-        ).tolist(), True
-    if len(levels) <= n_points and subject.model.steps and not (numbers % 1).any():
-        return levels, True  # A pipeline step may be an encoder that knows only these values.
-    return np.linspace(numbers.min(), numbers.max(), n_points).tolist(), True
-
-
-def _typical(values: Any) -> Any:
-    known = pd.Series(values).dropna()
-    if known.empty:
-        return values[0]
-    if not is_number(values):
-        return known.value_counts().idxmax()
-    numbers = known.to_numpy(float)
-    if (numbers % 1).any() and known.nunique() > 2 * _FEW_VALUES:
-        return numbers.mean()
-    return known.iloc[np.argsort(numbers)[len(numbers) // 2]]
 
 
 def _observations(

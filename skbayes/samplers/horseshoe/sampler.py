@@ -8,6 +8,7 @@ from numba import types
 from skbayes.model.description import Model
 from skbayes.model.draws import Draws
 from skbayes.model.moments import compute_moments
+from skbayes.priors import Horseshoe, Normal
 from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.convergence import judge
@@ -24,79 +25,85 @@ _MAX_MEAN_COUNT = 20  # A Polya-Gamma draw costs one step for each weighted tria
 
 def sample(model: Model, request: Request) -> Result | None:
     """Sample a Gaussian or logistic model with no groups; return None for any other."""
-    prior, data = model.prior, model.data
-    if prior.shrinkage is None or prior.groups or len(prior.outputs) > 1:
+    if not _applies(model):
         return None
-    loc, inverse_scale, square = prior.coefficient_constants[:3]
-    counts, is_normal = data.weights * data.trials, square > 0
-    logistic = (
-        prior.family_name == "binomial"
-        and not (counts % 1).any()
-        and counts.mean() <= _MAX_MEAN_COUNT
-    )
-    if is_normal.sum() + len(prior.shrinkage.positions) < len(loc) or not (
-        logistic or prior.family_name == "gaussian"
-    ):
-        return None
-    units = 1 / np.where(is_normal, inverse_scale, 1.0)
-    units[prior.shrinkage.positions] = prior.shrinkage.units
-    problem, request = _problem(model, loc, units), request.long_enough()
-    rng = request.rng(5)
-    states = [_state(model, problem, loc, units, rng) for _ in range(request.chains)]
-    width, rank = states[0].scaled.shape
-    # Sweeps are repeated while they are cheap beside the Polya-Gamma draws, or cheap outright.
-    n_sweeps = int(
-        np.clip((100 * problem.counts.sum() + 60_000) / (width * (600 + rank**2 / 5)), 1, 8)
-    )
-    tune = _TUNE if request.tune is None else request.tune
-    thin = problem.period * (2 if width > 10 * len(data.y) else 1)
-
+    request = request.long_enough()
     with Workers(request) as workers:
-
-        def calls(out: Array, thin: int, tune: bool) -> list[tuple[object, ...]]:
-            seeds = rng.integers(2**32, size=len(states)).tolist()
-            return [
-                (problem, *each, n_sweeps, thin, tune, own, workers.stop)
-                for *each, own in zip(states, seeds, out)
-            ]
-
-        def run(n_kept: int, thin: int, tune: bool) -> Array:
-            out = np.zeros((len(states), n_kept, LOCAL + width))
-            before = sum(s.tuning[1] for s in states)
-            with progress("Sampling", len(states) * n_kept * thin, request.verbose) as bar:
-                workers.run(
-                    run_chain,
-                    calls(out, thin, tune),
-                    bar,
-                    lambda: sum(s.tuning[1] for s in states) - before,
-                )
-            return out
-
-        square = np.zeros((1, 1))
-        gram = workers.compile(
-            lambda: compile_unit(gibbs.gram, types.none, square, True, square, _nrt=True)
-        )
-        problem = problem._replace(gram=gram)
-        example = calls(np.zeros((len(states), 1, 1)), 1, True)[0]
-        run_chain = workers.compile(
-            lambda: compile_unit(gibbs.run_chain, types.none, *example, entry=True)
-        )
-        run(1, tune * thin, True)
-        kept = run(request.draws, thin, False)
+        chains = _Chains(model, request, workers)
+        thin = chains.problem.period * (2 if len(chains.loc) > 10 * len(model.data.y) else 1)
+        chains.run(1, thin * (_TUNE if request.tune is None else request.tune), tune=True)
+        kept = chains.run(request.draws, thin)
         for n_repairs in itertools.count():
-            out = kept.reshape(-1, LOCAL + width).T
-            theta = np.ascontiguousarray(loc[:, None] + units[:, None] * out[LOCAL:])
-            sigma = None if logistic else np.exp(out[SIGMA])
-            draws = Draws.from_basis(
-                prior, request.chains, theta, sigma=sigma, shrinkage=np.exp(out[[TAU, SLAB]])
-            )
-            result = judge(prior, draws, "horseshoe", n_repairs)
+            result = judge(model.prior, chains.as_draws(kept), "horseshoe", n_repairs)
             if result.diagnostics["converged"] or 2 * thin > _MAX_THIN:
                 break
             # Double the run: keep every other draw so far, and go on at the new spacing.
             thin, kept = 2 * thin, kept[:, ::2]
-            kept = np.hstack([kept, run(request.draws - kept.shape[1], thin, False)])
+            kept = np.hstack([kept, chains.run(request.draws - kept.shape[1], thin)])
     return result
+
+
+def _applies(model: Model) -> bool:
+    prior, counts = model.prior, model.data.weights * model.data.trials
+    if prior.shrinkage is None or prior.groups or len(prior.outputs) > 1:
+        return False
+    if not all(isinstance(each, Normal | Horseshoe) for each in prior.coefficient_priors):
+        return False
+    few_whole_trials = not (counts % 1).any() and counts.mean() <= _MAX_MEAN_COUNT
+    return prior.family_name == "gaussian" or (prior.family_name == "binomial" and few_whole_trials)
+
+
+class _Chains:
+    """The chains of one fit. They see each coefficient as ``(theta - loc) / units``."""
+
+    def __init__(self, model: Model, request: Request, workers: Workers) -> None:
+        self.prior, self.workers, self.rng = model.prior, workers, request.rng(5)
+        assert self.prior.shrinkage is not None
+        self.loc, inverse_scale = self.prior.coefficient_constants[:2]
+        self.units = 1 / np.where(inverse_scale > 0, inverse_scale, 1.0)
+        self.units[self.prior.shrinkage.positions] = self.prior.shrinkage.units
+        self.problem = problem = _problem(model, self.loc, self.units)
+        self.states = [
+            _state(model, problem, self.loc, self.units, self.rng) for _ in range(request.chains)
+        ]
+        # Sweeps are repeated while they are cheap beside the Polya-Gamma draws, or cheap outright.
+        width, rank = self.states[0].scaled.shape
+        affordable = (100 * problem.counts.sum() + 60_000) / (width * (600 + rank**2 / 5))
+        self.n_sweeps = int(np.clip(affordable, 1, 8))
+        workers.compile(self._link)
+
+    def _link(self) -> None:
+        square = np.zeros((1, 1))
+        gram = compile_unit(gibbs.gram, types.none, square, True, square, _nrt=True)
+        self.problem = self.problem._replace(gram=gram)
+        example = self._calls(np.zeros((len(self.states), 1, 1)), 1, True)[0]
+        self.run_chain = compile_unit(gibbs.run_chain, types.none, *example, entry=True)
+
+    def _calls(self, out: Array, thin: int, tune: bool) -> list[tuple[object, ...]]:
+        seeds = self.rng.integers(2**32, size=len(self.states)).tolist()
+        return [
+            (self.problem, state, seed, self.n_sweeps, thin, tune, own, self.workers.stop)
+            for state, seed, own in zip(self.states, seeds, out)
+        ]
+
+    def _count_rounds(self) -> float:
+        return sum(state.tuning[1] for state in self.states)
+
+    def run(self, n_kept: int, thin: int, tune: bool = False) -> Array:
+        """Advance every chain. Return the log scales and theta, as (n_chains, n_kept, n_values)."""
+        out = np.zeros((len(self.states), n_kept, LOCAL + len(self.loc)))
+        calls, before = self._calls(out, thin, tune), self._count_rounds()
+        with progress("Sampling", len(calls) * n_kept * thin, self.workers.verbose) as bar:
+            self.workers.run(self.run_chain, calls, bar, lambda: self._count_rounds() - before)
+        return out
+
+    def as_draws(self, kept: Array) -> Draws:
+        """Map what `run` returned to the user's units."""
+        out = kept.reshape(-1, kept.shape[2]).T
+        theta = np.ascontiguousarray(self.loc[:, None] + self.units[:, None] * out[LOCAL:])
+        sigma = None if self.prior.sigma is None else np.exp(out[SIGMA])
+        scales = np.exp(out[[TAU, SLAB]])
+        return Draws.from_basis(self.prior, len(kept), theta, sigma=sigma, shrinkage=scales)
 
 
 def _problem(model: Model, loc: Array, units: Array) -> Problem:

@@ -1,4 +1,4 @@
-"""Questions about a posterior's parameters."""
+"""Weigh statements about parameters."""
 
 import ast
 import re
@@ -9,9 +9,8 @@ import pandas as pd
 
 from skbayes.design.column import Column
 from skbayes.design.expression import Expression
-from skbayes.posterior.summaries import effects_by_term
-from skbayes.samplers.diagnostics import ess_of_mean
-from skbayes.support.messages import check_between, check_choice, listing, suggestion
+from skbayes.design.interpreter import evaluate
+from skbayes.support.messages import check_between, listing, suggestion
 from skbayes.wrappers import unwrap
 
 _MAX_CHARACTERS = 10_000
@@ -61,20 +60,19 @@ def hypothesis(model: Any, statement: str, prob: float = 0.95) -> pd.Series:
             )
         return Column(name, "numbers", draws[key])
 
-    def evaluate(expression: Expression) -> Any:
-        values = expression.evaluate(lookup, {})
+    def draws_of(expression: Expression) -> Any:
+        values = evaluate(expression, lookup, {})
         if np.ndim(values) > 1 or not np.isfinite(values).all():
             raise ValueError(f"{expression.text} is not one finite number in every draw.")
         return values + np.zeros(len(posterior.draws))
 
     whole = Expression.parse(text)
-    tree, values, probability = whole.tree, evaluate(whole), np.nan
-    if isinstance(tree, ast.Compare) or isinstance(
-        getattr(tree, "op", None), ast.BitAnd | ast.BitOr | ast.Invert
-    ):
+    tree, values, probability = whole.tree, draws_of(whole), np.nan
+    is_logical = isinstance(getattr(tree, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+    if is_logical or isinstance(tree, ast.Compare):
         probability = values.mean()
     if isinstance(tree, ast.Compare):
-        sides = [evaluate(Expression.of(side)) for side in (tree.left, *tree.comparators)]
+        sides = [draws_of(Expression.of(side)) for side in (tree.left, *tree.comparators)]
         values = sides[0] - sides[1] if len(sides) == 2 else sides[1]
     lower, upper = np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2])
     odds = np.inf if probability == 1 else probability / (1 - probability)
@@ -112,68 +110,3 @@ def _backtick_names(statement: str, names: list[str]) -> str:
     return re.sub(
         "|".join(["`[^`]*`", *(rf"(?<![\w.:]){p}(?![\w.:\[])" for p in patterns)]), mark, statement
     )
-
-
-def rank_groups(
-    model: Any, group: Any, term: str | None = None, prob: float = 0.95
-) -> pd.DataFrame:
-    """Rank a grouping's levels within each draw. Rank 1 is the lowest effect.
-
-    Parameters
-    ----------
-    model : fitted estimator
-        Anything that `skbayes.predictive` takes.
-    group : str or int
-        As for `group_effects`.
-    term : str, optional
-        The effect to rank by; by default the first, usually the intercept.
-    prob : float, default=0.95
-        The probability between `lower` and `upper`, with equal tails.
-
-    Returns
-    -------
-    DataFrame of shape (n_levels, 3)
-        Each level's `median` rank, `lower` and `upper`, in order of rank.
-    """
-    check_between("prob", prob, 0, 1)
-    labels, terms = effects_by_term(unwrap(model).estimator._posterior, group)
-    check_choice("term", term := next(iter(terms)) if term is None else term, list(terms))
-    ranks = np.empty(terms[term].shape, np.int32)
-    for draw, effects in enumerate(terms[term].T):
-        ranks[np.argsort(effects), draw] = np.arange(1, len(labels) + 1)
-    found = np.quantile(ranks, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=1, method="inverted_cdf")
-    table = pd.DataFrame(found.T, pd.Index(labels, name="level"), ["median", "lower", "upper"])
-    return table.iloc[np.lexsort([ranks.mean(axis=1), found[0]])]
-
-
-def geweke(model: Any, first: float = 0.1, last: float = 0.5) -> pd.DataFrame:
-    """Compare the mean at the start of each chain with that at its end (Geweke 1992).
-
-    Parameters
-    ----------
-    model : fitted estimator
-        Anything that `skbayes.predictive` takes.
-    first, last : float, default=0.1 and 0.5
-        The shares of each chain to compare.
-
-    Returns
-    -------
-    DataFrame of shape (n_parameters, n_chains)
-        z-scores, about standard normal once the chains have converged.
-    """
-    check_between("first", first, 0, 1)
-    check_between("last", last, 0, 1 - first + 1e-9)
-    posterior = unwrap(model).estimator._posterior
-    names, values = posterior.draws.table(posterior.prior)
-    chains = values.reshape(len(names) * posterior.draws.n_chains, 1, -1)
-    n_first, n_last = (int(share * chains.shape[2]) for share in (first, last))
-    if min(n_first, n_last) < 8:
-        raise ValueError(
-            "geweke needs at least 8 draws in each part of a chain: ask for more draws."
-        )
-    start, end = chains[..., :n_first], chains[..., -n_last:]
-    variance = sum(part.var(axis=(1, 2), ddof=1) / ess_of_mean(part) for part in (start, end))
-    scores = (start.mean(axis=(1, 2)) - end.mean(axis=(1, 2))) / np.sqrt(variance)
-    return pd.DataFrame(
-        scores.reshape(len(names), -1), pd.Index(names, name="parameter")
-    ).rename_axis(columns="chain")

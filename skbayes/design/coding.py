@@ -1,0 +1,85 @@
+"""Learn a layout from a formula: its factors, and columns that code its terms without redundancy."""
+
+import itertools
+
+from skbayes.design.expression import Expression
+from skbayes.design.factor import Factor, learn_factor
+from skbayes.design.formula import Formula
+from skbayes.design.layout import Block, Layout
+from skbayes.design.table import Table
+from skbayes.design.text_checks import quoted
+from skbayes.support.limits import check_columns
+from skbayes.support.types import Array
+
+
+def learn_layout(
+    formula: Formula, table: Table, weights: Array | None, spare_level: bool
+) -> Layout:
+    """Learn the factors of a formula's terms, and code the terms without redundant columns."""
+    for expression in formula.removed:
+        for name in expression.columns:
+            table.position(name)
+    expressions = list(dict.fromkeys(factor for term in formula.terms for factor in term))
+    factors = [
+        Factor(table.names[table.position(expression.text)], expression)
+        if expression.is_column and table.is_numeric_array
+        else learn_factor(expression, table, weights, formula.intercept)
+        for expression in expressions
+    ]
+    index = {expression: position for position, expression in enumerate(expressions)}
+    for expression in formula.lone_powers:
+        if expression in index and factors[index[expression]].levels is None:
+            x = quoted(expression.text) if expression.is_column else expression.text
+            raise ValueError(
+                f"In a formula, {x}^2 crosses {x} with itself, which is just {x}. For a power, "
+                f"write I({x}**2) or poly({x}, 2)."
+            )
+    spanned: set[frozenset[int]] = {frozenset()} if formula.intercept else set()
+    blocks = []
+    for term in formula.terms:
+        members = [index[expression] for expression in term]
+        blocks += _code_term(members, factors, spanned)
+        check_columns(len(blocks), "The formula")
+    offsets = [_learn_offset(expression, table) for expression in formula.offsets]
+    layout = Layout(formula.intercept, factors, blocks, offsets, spare_level)
+    check_columns(layout.starts[-1], "The formula")
+    return layout
+
+
+def _learn_offset(expression: Expression, table: Table) -> Factor:
+    factor = Factor(f"offset({expression.text})", expression)
+    if factor.read(table).numbers().ndim != 1:
+        raise ValueError(f"{factor.name} must be a single column.")
+    return factor
+
+
+def _code_term(
+    members: list[int], factors: list[Factor], spanned: set[frozenset[int]]
+) -> list[Block]:
+    """Choose blocks for a term that add just what earlier terms have not spanned.
+
+    A categorical factor is its contrasts plus the constant, so a term is the sum of one piece for
+    each subset of its categorical factors. Pieces not yet spanned are kept, and two that differ
+    by one factor's contrasts merge into a piece with that factor's full set of indicators.
+    """
+    name = ":".join([factors[member].name for member in members])
+    categorical = [member for member in members if factors[member].levels is not None]
+    if not categorical:
+        spanned.add(frozenset(members))
+        return [Block(name, members, [False] * len(members))]
+    numeric = {member: False for member in members if member not in categorical}
+    pieces: dict[frozenset[tuple[int, bool]], None] = {}
+    for size in range(len(categorical) + 1):
+        for subset in itertools.combinations(categorical, size):
+            piece = numeric | dict.fromkeys(subset, True)
+            if frozenset(piece) in spanned:
+                continue
+            spanned.add(frozenset(piece))
+            for member in subset * len(subset):
+                without = frozenset(piece.items()) - {(member, True)}
+                if piece[member] and without in pieces:
+                    del pieces[without]
+                    piece[member] = False
+            pieces[frozenset(piece.items())] = None
+    coded = [sorted(piece, key=lambda part: members.index(part[0])) for piece in pieces]
+    return [Block(name, [k for k, _ in piece], [r for _, r in piece]) for piece in coded]
