@@ -188,7 +188,7 @@ class Predictive:
             def task(mixture: Mixture, rows: Array) -> Array:
                 return np.column_stack([mixture.cdf(y) for y in points[span][rows].T])
 
-            return solve(chunk, task, points.shape[1], self.tail_error)
+            return solve(chunk, task, points.shape[1], self.tail_error, light=points.shape[1] < 4)
 
         return self.evaluator.map_chunks(on_chunk, self._cdf_chunk_rows)
 

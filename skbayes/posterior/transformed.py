@@ -116,9 +116,12 @@ class TransformedPredictive(Predictive):
         def on_chunk(chunk: Chunk, span: slice) -> Array:
             def task(mixture: Mixture, rows: Array) -> Array:
                 p = mixture.parameters
-                if chunk.is_new[rows].any():
+                if chunk.is_new[
+                    rows
+                ].any():  # Their means take the typical variance, over all draws.
                     p = chunk.parameters(rows)
                     p = p._replace(sigma=np.sqrt(p.sigma**2 + typical_new_variance(chunk, rows)))
+                    mixture = Mixture(self.family, p)
                 y = self._at_nodes(p.eta, p.sigma, "mean")
                 mean = mixture.average(y @ _WEIGHTS)
                 squares = (y - mean[:, None, None]) ** 2 @ _WEIGHTS

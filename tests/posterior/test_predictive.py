@@ -80,6 +80,30 @@ def test_counts_of_any_size_where_the_mean_is_far_less_sure_than_the_noise(kind,
         np.testing.assert_allclose(ours.cdf(quantile), up_to, atol=TOLERANCE)
 
 
+@pytest.mark.parametrize("sigma_formula", [None, "x", "0 + offset(log(z))"])
+def test_gaussian_rows_with_a_sigma_of_their_own(sigma_formula):
+    X, y = simulate(n=240, n_groups=24)
+    model = estimator("gaussian", "x + (1 | g)", sigma_formula=sigma_formula).fit(X, y)
+    X, y, draws = X[:12].assign(g=["new", "g1"] * 6), y[:12], model.posterior_draws()
+    column = {name: draws[[name]].to_numpy() for name in draws}
+    x, is_new = X["x"].to_numpy(), (X["g"] == "new").to_numpy()
+    if sigma_formula == "x":
+        sigma = np.exp(column["log_sigma(Intercept)"] + column["log_sigma(x)"] * x)
+    else:
+        sigma = column.get("sigma", X["z"].to_numpy())
+    effect = model.group_draws("g")["Intercept"][["g1"]].to_numpy() * ~is_new
+    parts = stats.norm(
+        column["Intercept"] + column["x"] * x + effect,
+        np.hypot(sigma, column["sd(Intercept|g)"] * is_new),
+    )
+    ours = skbayes.predictive(model, X)
+    points = y + np.arange(-2, 3)[:, None]
+    expected = parts.cdf(points[:, None]).mean(axis=1)
+    np.testing.assert_allclose(ours.cdf(points.T).T, expected, atol=2e-7)
+    for level in (1e-4, 0.3, 0.975):
+        np.testing.assert_allclose(parts.cdf(ours.quantile(level)).mean(axis=0), level, rtol=1e-5)
+
+
 def test_an_outcome_fifty_sds_out():
     X, y = simulate()
     model = estimator("gaussian", "x").fit(X, y)
