@@ -13,9 +13,9 @@ def _degrees(node: ast.expr, column: int) -> Degrees:
     match node:
         case ast.Constant():
             return {}
-        case ast.UnaryOp(ast.USub() | ast.UAdd(), inner) | ast.BinOp(
-            inner, ast.Div(), ast.Constant()
-        ):
+        case ast.UnaryOp(ast.USub() | ast.UAdd(), inner):
+            return _degrees(inner, column)
+        case ast.BinOp(inner, ast.Div(), ast.Constant()):
             return _degrees(inner, column)
         case ast.Call(ast.Name("I" | "center" | "scale"), [inner, *_]):
             return _degrees(inner, column)

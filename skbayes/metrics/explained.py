@@ -96,9 +96,8 @@ def icc(model: Any, X: Any = None) -> Array:
         moments, running = [z.T @ z / len(z) for z in slopes], _RunningVariance()
         for rows, p in Predictive(posterior, table, group_effects=False).evaluator.blocks():
             running.add(p.eta, np.ones(len(rows)))
-            noise += (_noise_variance(posterior, p.sigma) + np.zeros_like(p.eta)).sum(
-                axis=0
-            ) / table.n_rows
+            by_row = np.broadcast_to(_noise_variance(posterior, p.sigma), p.eta.shape)
+            noise += by_row.sum(axis=0) / table.n_rows
         fixed = running.result()
     between = sum(np.einsum("ij,iks,jks->s", m, f, f) for m, f in zip(moments, draws.factors))
     return np.asarray(between / (between + noise + fixed))

@@ -55,9 +55,8 @@ class Subject:
     def column(self, key: Any, argument: str) -> tuple[str, Any]:
         """Return the name and values of a column of X, or of values given directly."""
         if np.ndim(key):
-            return str(getattr(key, "name", None) or argument), as_vector(
-                argument, key, self.table.n_rows
-            )
+            name = str(getattr(key, "name", None) or argument)
+            return name, as_vector(argument, key, self.table.n_rows)
         name = self.table.name_of(key, argument)
         return name, self.table.raw(name)
 

@@ -110,9 +110,8 @@ class Chunk:
         """The variance that the unknown effects of new groups add to the linear predictor."""
         variance = np.zeros((self.prior.n_means, len(rows), len(self.draws)))
         for k, new, loadings in self._new_loadings(rows):
-            variance[self.prior.groups[k].output, new] += np.einsum(
-                "njs,njs->ns", loadings, loadings
-            )
+            output = self.prior.groups[k].output
+            variance[output, new] += np.einsum("njs,njs->ns", loadings, loadings)
         return variance if len(variance) > 1 else variance[0]
 
     def _add_new_effects(self, etas: list[Array], rows: Array) -> None:
@@ -122,10 +121,8 @@ class Chunk:
             codes = values.codes[rows[new]]
             for code in np.unique(codes):
                 rng = self._generator(k, values.unseen[code - group.n_levels])
-                noise = rng.standard_normal(loadings.shape[1:])
-                etas[group.output][new[codes == code]] += (loadings[codes == code] * noise).sum(
-                    axis=1
-                )
+                noise, own = rng.standard_normal(loadings.shape[1:]), codes == code
+                etas[group.output][new[own]] += (loadings[own] * noise).sum(axis=1)
 
     def _separate_unseen_levels(self, etas: list[Array], rows: Array) -> None:
         """All unseen levels share one spare coefficient; give each its own shuffle of its draws."""

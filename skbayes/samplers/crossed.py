@@ -93,9 +93,8 @@ class _Sampler:
             (part.T * model.data.weights[rows]) @ part for rows, part in block.rows()
         )
         self.prior_products = block.prior_products()
-        self.t = starting_point(model).t[:, None] + 0.3 * self.rng.standard_normal(
-            (self.hyper.size, request.chains)
-        )
+        jitter = 0.3 * self.rng.standard_normal((self.hyper.size, request.chains))
+        self.t = starting_point(model).t[:, None] + jitter
         self.step = np.array([0.0, *(3 / np.sqrt(g.n_levels + 9) for g in model.prior.groups)])
         self.centre: Array | None = None
         self.dense = np.zeros((block.width, request.chains))
@@ -175,9 +174,8 @@ class _Sampler:
         weights = 1 / (own.patterns + ridges[0][..., None])
         matrix = np.empty((n_chains, _N_CANDIDATES, width + 1, width + 1))
         matrix[:] = (self.gram + variance[..., None] * self.prior_products)[:, None]
-        matrix[..., :-1, :-1] -= (weights.reshape(-1, len(own.counts)) @ own.products).reshape(
-            *cloud.shape[1:], width, width
-        )
+        explained = weights.reshape(-1, len(own.counts)) @ own.products
+        matrix[..., :-1, :-1] -= explained.reshape(*cloud.shape[1:], width, width)
         sums = (own.weighted_sums @ pull).reshape(-1, width, n_chains).transpose(2, 0, 1)
         matrix[..., -1, :-1] += (dense_pull - self.gram[:-1, -1:]).T[:, None] - weights @ sums
         matrix[..., -1, -1] = 1e100  # Only the rest of the factor's last row is read.
@@ -196,11 +194,8 @@ class _Sampler:
         log_density += 0.5 * (fit / variance + np.log(weights) @ own.counts) - len(pull) * cloud[0]
         log_density -= np.log(np.einsum("...ii->...i", lower)[..., :-1]).sum(axis=-1)
 
-        chosen = (
-            np.arange(n_chains),
-            (log_density - log_proposal + rng.gumbel(size=log_density.shape)).argmax(axis=1),
-        )
-
+        scores = log_density - log_proposal + rng.gumbel(size=log_density.shape)
+        chosen = np.arange(n_chains), scores.argmax(axis=1)
         self.t[moving], lower, sigma = cloud[:, *chosen], lower[chosen], np.sqrt(variance)
         target = lower[:, -1, :-1] + sigma * rng.standard_normal((n_chains, width))
         self.dense[:] = np.linalg.solve(lower[:, :-1, :-1].mT, target[..., None])[..., 0].T

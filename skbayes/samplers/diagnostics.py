@@ -95,9 +95,8 @@ def _autocorrelation_time(covariance: Array, between: Array, n: int) -> tuple[Ar
     """Sum pairs of autocorrelations while they are positive; also say where the lags ran out."""
     variance = covariance[:, :1] + between[:, None]
     constant = variance[:, 0] == 0
-    rho = 1 - (covariance[:, :1] * n / (n - 1) - covariance) / np.where(
-        constant[:, None], 1, variance
-    )
+    variance[constant] = 1.0
+    rho = 1 - (covariance[:, :1] * n / (n - 1) - covariance) / variance
     rho[:, 0] = 1.0
     n_pairs = max(1, min(covariance.shape[1] // 2, (n - 1) // 2))
     pairs = rho[:, 0 : 2 * n_pairs : 2] + rho[:, 1 : 2 * n_pairs : 2]

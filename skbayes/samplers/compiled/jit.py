@@ -112,6 +112,5 @@ def _log(x: Any) -> Any:
 
 assert families.FAMILIES  # Importing the families is what marks their functions as portable.
 for _function in special.PORTABLE:
-    register_jitable(**(_STRICT if _function is special.log1p else _FAST), forceinline=True)(
-        _function
-    )
+    _options = _STRICT if _function is special.log1p else _FAST
+    register_jitable(**_options, forceinline=True)(_function)

@@ -51,25 +51,22 @@ class Assembly:
         outputs = self._outputs()
         self.terms = self._terms()
         sigma_kind = program.MODELLED_SIGMA if prior.models_sigma else int(prior.sigma is not None)
+        observed = [data.y, data.trials, data.weights, np.zeros(n_rows), *data.offsets]
+        codes = [data.codes[k][self.row_order] for k in self.sequence]
         self.rows = Rows(
-            prior.n_means > 1,
-            sigma_kind,
-            np.array(
-                [data.y, data.trials, data.weights, np.zeros(len(data.y)), *data.offsets], float
-            ).take(self.row_order, axis=1),
-            np.vstack([np.zeros((0, n_rows)), *self.columns]).take(self.row_order, axis=1),
-            np.array([data.codes[k][self.row_order] for k in self.sequence], np.uint32).reshape(
-                -1, len(data.y)
-            ),
-            np.column_stack(Likelihood(model).tally).astype(float).ravel(),
-            outputs,
+            is_softmax=prior.n_means > 1,
+            sigma_kind=sigma_kind,
+            observed=np.array(observed, float).take(self.row_order, axis=1),
+            columns=np.vstack([np.zeros((0, n_rows)), *self.columns]).take(self.row_order, axis=1),
+            codes=np.array(codes, np.uint32).reshape(-1, n_rows),
+            tally=np.column_stack(Likelihood(model).tally).astype(float).ravel(),
+            outputs=outputs,
         )
+        pairs = [pair for group in prior.groups for pair in group.pairs]
         self.priors = Priors(
             hyper.constants,
             np.ascontiguousarray(prior.coefficient_constants.T),
-            np.array([pair for group in prior.groups for pair in group.pairs], float).reshape(
-                -1, 3
-            ),
+            np.array(pairs, float).reshape(-1, 3),
             -1 if hyper.aux is None else hyper.aux,
             0.0 if prior.aux is None else prior.aux.shift,
         )

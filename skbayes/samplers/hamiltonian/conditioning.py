@@ -61,9 +61,8 @@ def condition_terms(
                 pulls += (matrix @ means[j].reshape(matrix.shape[1], -1)).reshape(pulls.shape)
                 size = information[j].shape[1]
                 for a, b in itertools.product(range(size), repeat=2):
-                    information[j][:, a, b] -= (matrix[:, a::size] * solved[j][:, b::size]).sum(
-                        axis=0
-                    )
+                    explained = matrix[:, a::size] * solved[j][:, b::size]
+                    information[j][:, a, b] -= explained.sum(axis=0)
             for i, j in itertools.combinations(couplings, 2):
                 if (j, i) in between:
                     between[j, i] = between[j, i] - couplings[j].T @ solved[i]
@@ -85,9 +84,8 @@ def whiten_coefficients(
     following = -shared @ factor.T
     curvature = quadratic.curvature.diagonal()[shrunk] - (shared**2).sum(axis=1)
     information = np.maximum(curvature - quadratic.prior_precision[shrunk], 0.0)
-    pulls = (information + quadratic.prior_precision[shrunk]) * (
-        point.theta + quadratic.theta_step
-    )[shrunk]
+    mean = point.theta + quadratic.theta_step
+    pulls = (information + quadratic.prior_precision[shrunk]) * mean[shrunk]
     # The covariance's derivative in the log variance of each effect is loading.T @ loading.
     loadings: dict[int, Array] = {}
     for sds, regression, precision in zip(hyper.sds, quadratic.regression, quadratic.precisions):

@@ -73,6 +73,11 @@ def _log_prior(problem: Problem, which: int, t: float) -> float:
 
 
 @kernel
+def _log_prior_ratio(problem: Problem, which: int, t: float, step: float) -> float:
+    return _log_prior(problem, which, t + step) - _log_prior(problem, which, t)
+
+
+@kernel
 def _variance(log_spread: float, inverse_slab: float) -> float:
     return 1.0 / (math.exp(-2.0 * log_spread) + inverse_slab)
 
@@ -111,9 +116,8 @@ def _rescale(problem: Problem, state: State, eta: Array) -> None:
         proposed = current + 0.4 * np.random.standard_normal() * (attempt > 0)
         stretch = math.exp(proposed)
         value = (len(theta) - len(problem.shrunk)) * proposed - 0.5 * squares * stretch**2
-        value += _log_prior(problem, TAU, scales[TAU] + proposed) + _log_prior(
-            problem, SLAB, scales[SLAB] + proposed
-        )
+        value += _log_prior(problem, TAU, scales[TAU] + proposed)
+        value += _log_prior(problem, SLAB, scales[SLAB] + proposed)
         for i in range(len(eta)):
             at = problem.offset[i] + stretch * eta[i]
             value += problem.target[i] * at - problem.counts[i] * (softplus(at) - 0.5 * at)
@@ -186,11 +190,9 @@ def _update_locals(problem: Problem, state: State, residual: Array) -> None:
 def _update_given_coefficients(problem: Problem, state: State, residual: Array) -> None:
     scales, shrunk = state.scales, problem.shrunk
     step = 3.0 / math.sqrt(len(shrunk)) * np.random.standard_normal()
-    log_ratio = _log_prior(problem, TAU, scales[TAU] + step) - _log_prior(problem, TAU, scales[TAU])
+    log_ratio = _log_prior_ratio(problem, TAU, scales[TAU], step)
     for j in shrunk:
-        log_ratio += _log_prior(problem, LOCAL, scales[LOCAL + j] - step) - _log_prior(
-            problem, LOCAL, scales[LOCAL + j]
-        )
+        log_ratio += _log_prior_ratio(problem, LOCAL, scales[LOCAL + j], -step)
     if _accept(log_ratio):
         scales[TAU] += step
         for j in shrunk:
@@ -209,14 +211,8 @@ def _update_given_coefficients(problem: Problem, state: State, residual: Array) 
     for _ in range(0 if len(problem.counts) else 6):
         current = scales[SIGMA]
         step = 1.7 / math.sqrt(problem.total) * np.random.standard_normal()
-        log_ratio = -problem.total * step - 0.5 * squares * math.exp(-2.0 * current) * math.expm1(
-            -2.0 * step
-        )
-        if _accept(
-            log_ratio
-            + _log_prior(problem, SIGMA, current + step)
-            - _log_prior(problem, SIGMA, current)
-        ):
+        misfit = 0.5 * squares * math.exp(-2.0 * current) * math.expm1(-2.0 * step)
+        if _accept(_log_prior_ratio(problem, SIGMA, current, step) - problem.total * step - misfit):
             scales[SIGMA] += step
 
 
@@ -293,12 +289,8 @@ def run_chain(
             log_ratio = -_log_marginal(problem, state, _CURRENT, log_tau, log_sigma)
             log_tau += state.tuning[0] * np.random.standard_normal()
             if not len(problem.counts) and np.random.random() < 0.5:
-                log_sigma += (
-                    1.5
-                    / math.sqrt(problem.total)
-                    * np.random.standard_normal()
-                    / np.random.random() ** 0.5
-                )
+                step = 1.5 / math.sqrt(problem.total) * np.random.standard_normal()
+                log_sigma += step / np.random.random() ** 0.5
             moved = _accept(
                 log_ratio + _log_marginal(problem, state, _PROPOSED, log_tau, log_sigma)
             )
