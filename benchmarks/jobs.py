@@ -52,6 +52,12 @@ def _table(name: str, **columns: Any) -> Callable[[], pd.DataFrame]:
     return lambda: read(name).assign(**columns)
 
 
+def _rare_events() -> pd.DataFrame:
+    table = simulate(50_000, 2)
+    propensity = table["x0"] + np.random.default_rng(1).logistic(size=len(table))
+    return table.assign(y=propensity.rank(ascending=False) <= 30)
+
+
 _ALL = ("Bambi", "rstanarm", "PyMC by hand")
 _BAMBI = ("Bambi",)
 _HEAD = "Anger + Gender + btype + situ"
@@ -173,6 +179,14 @@ JOBS = [
         "Weight ~ C(Dose) + (C(Dose)|Litter)",
         peers=_BAMBI,
     ),
+    Job(
+        "logistic 1,000 x 300",
+        lambda: simulate(1000, 300, True),
+        "y ~ .",
+        "bernoulli",
+        peers=_BAMBI,
+    ),
+    Job("logistic, 30 events in 50,000", _rare_events, "y ~ x0 + x1", "bernoulli", peers=_BAMBI),
     Job(
         "ovarian, horseshoe",
         _table("ovarian"),

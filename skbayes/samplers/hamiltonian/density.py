@@ -5,13 +5,13 @@ import numpy as np
 from skbayes.model.densities import location_log_density, positive_log_density
 from skbayes.model.special import exp, log
 from skbayes.samplers.compiled.jit import constant, inlined
-from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
+from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy, dot, fill
 from skbayes.samplers.hamiltonian.linear import gather, scatter
 from skbayes.samplers.hamiltonian.program import CONSTANT_SIGMA, Coordinates, Program, Scratch
 from skbayes.samplers.hamiltonian.shrinkage import transform_shrunk
 from skbayes.support.types import Array
 
-_FIRST_ROW, _FORWARD, _BACKWARD = constant(0), constant(False), constant(True)
+_FIRST, _FORWARD, _BACKWARD = constant(0), constant(False), constant(True)
 _SHIFT, _RATIOS, _STRETCH, _DAMPING, _AMOUNTS, _FREE = range(6)
 
 
@@ -61,10 +61,9 @@ def log_density(
     total += _stretch(coordinates, position[n_hyper:], vectors)
     total += transform_shrunk(shrunk, position, precision, free, amounts[n_free:], _FORWARD)[0]
     fill(free, 0.0)
-    for j in range(width):
-        if j >= n_free:
-            amounts[j] -= centre[order[j]]
-        add_scaled(free, amounts[j], coordinates.whitening[j])
+    for j in range(n_free, width):
+        amounts[j] -= centre[order[j]]
+    add_combination(free, amounts[:width], coordinates.whitening, _FIRST)
     for j in range(width):
         k = order[j]
         shift[k] = free[j] if j < n_free else amounts[j]
@@ -73,7 +72,7 @@ def log_density(
         total += value
     stored = values[len(position) :]
     fill(stored, 0.0)
-    gather(stored, pool, _FIRST_ROW, values)
+    gather(stored, pool, _FIRST, values)
     shared = (coordinates.pseudo_data, pool, priors.pairs, n_positive, position)
     for k in range(len(terms)):
         total += forward(terms[k], *shared, values, shift, precision, scratch)
@@ -91,13 +90,12 @@ def log_density(
         value, slope = backward(terms[k], *shared, gradient, theta_slope, precision, scratch)
         total += value
         precision_slope += slope
-    scatter(adjoint, pool, _FIRST_ROW, adjoint[len(position) :])
+    scatter(adjoint, pool, _FIRST, adjoint[len(position) :])
     for j in range(n_free):
         free[j] = theta_slope[order[j]]
     for j in range(width):
-        amounts[j] = dot(free, coordinates.whitening[j]) + (
-            theta_slope[order[j]] if j >= n_free else 0.0
-        )
+        amounts[j] = theta_slope[order[j]] if j >= n_free else 0.0
+    add_dots(amounts[:width], free, coordinates.whitening, _FIRST)
     for j in range(n_free):
         slope = gradient[n_hyper + j] = vectors[_STRETCH, j] * amounts[j]
         in_stretch = (slope * position[n_hyper + j] + 1.0) * vectors[_DAMPING, j]

@@ -6,7 +6,7 @@ from typing import Any
 from skbayes.model.family import Family
 from skbayes.model.special import exp, expit, log
 from skbayes.samplers.compiled.jit import inlined, kernel
-from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
+from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy, fill
 from skbayes.samplers.hamiltonian.linear import gather, scatter
 from skbayes.samplers.hamiltonian.program import (
     BLOCK_ROWS,
@@ -142,14 +142,16 @@ def log_likelihood(
                     adjoint[0] += in_sigma
             for k in range(len(rows.outputs)):
                 output, eta = rows.outputs[k], scratch.etas[k, : stop - start]
-                if not backward:
+                dense, first, n_dense = (
+                    columns[output["column"] :],
+                    output["start"],
+                    output["n_dense"],
+                )
+                if backward:
+                    add_dots(adjoint[first : first + n_dense], eta, dense, start)
+                else:
                     copy(eta, rows.observed[4 + k, start:stop])
-                for j in range(output["n_dense"]):
-                    column = columns[output["column"] + j, start:stop]
-                    if backward:
-                        adjoint[output["start"] + j] += dot(eta, column)
-                    else:
-                        add_scaled(eta, values[output["start"] + j], column)
+                    add_combination(eta, values[first : first + n_dense], dense, start)
                 if output["sparse_row"] >= 0 and backward:
                     scatter(adjoint, pool, output["sparse_row"] + start, eta)
                 elif output["sparse_row"] >= 0:
