@@ -113,10 +113,10 @@ class Table:
         block = self.data
         if names != self.names:
             block = block[:, [self.position(name) for name in names]]
-        with np.errstate(all="ignore"):
-            sums = np.ones(block.shape[0], np.float32) @ block if block.dtype.kind == "f" else 0
-        for position in np.flatnonzero(~np.isfinite(sums)):
-            self.column(names[position])
+        with np.errstate(all="ignore"):  # A sum is the quickest way to notice NaN or infinity.
+            if block.dtype.kind == "f" and not np.isfinite(block.sum()):
+                for position in np.flatnonzero(~np.isfinite(block.sum(axis=0))):
+                    self.column(names[position])
         return block
 
     def take(self, rows: Index) -> "Table":

@@ -21,6 +21,7 @@ from skbayes.model.special import (
     stirling_error,
     stirling_error_slope,
 )
+from skbayes.model.student import student_cdf
 from skbayes.support.types import Array, Numeric
 
 # One over the square root of a dispersion or shape is a coefficient of variation.
@@ -105,7 +106,7 @@ class StudentT(Family):
         return p.sigma**2 * p.aux / (p.aux - 2.0)
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        return special.stdtr(p.aux, (y - p.eta) / p.sigma)
+        return student_cdf((y - p.eta) / p.sigma, p.aux)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return p.eta + p.sigma * rng.standard_t(p.aux, p.eta.shape)

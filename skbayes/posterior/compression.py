@@ -115,7 +115,7 @@ def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Arr
     """Compress rows whose sigma and aux are the draws' own. Skip hopeless rows."""
     n_draws, axes = len(chunk.draws), {}
     basis = np.full((1, n_draws), 1 / n_draws)
-    sharpness = {"sigma": _SIGMA_SHARPNESS, "aux": 1.0 if chunk.family.has_sigma else 1.5}
+    sharpness = {"sigma": _SIGMA_SHARPNESS, "aux": 0.65 if chunk.family.has_sigma else 1.5}
     for name in (name for name in sharpness if getattr(chunk.draws, name) is not None):
         span = Span.of(logs := np.log(getattr(chunk.draws, name)))
         size = _order(sharpness[name] * span.half[0], boost)
@@ -178,6 +178,6 @@ def _sharpness(chunk: Chunk, p: Parameters, span: Span) -> Array:
     """One over the change in the linear predictor that shifts the outcome by about one sd."""
     family = chunk.family
     if family.has_sigma:
-        return (1 + family.heavy_tailed) / p.sigma.mean()
+        return (1.4 if family.heavy_tailed else 1.0) / p.sigma.mean()
     at = Parameters(span.middle + span.half / 2, aux=np.mean(p.aux), trials=p.trials)
     return 0.5 + np.sqrt(family.information(family.mean(at), at.trials, at.eta, at.aux))

@@ -7,6 +7,7 @@ from scipy import special, stats
 from skbayes.model.families import FAMILIES
 from skbayes.model.family import Parameters
 from skbayes.model.special import log_rising, log_rising_slope
+from skbayes.model.student import student_cdf
 from skbayes.posterior.mixture import Mixture
 
 REFERENCE = {
@@ -93,3 +94,15 @@ def test_log_rising_is_accurate_where_log_gamma_cancels():
     np.testing.assert_allclose(
         x * slope, -sum(k / (x + k) for k in range(4)), rtol=1e-9, atol=1e-11
     )
+
+
+@pytest.mark.parametrize("nu", [0.1, 1.5, 2.0, 3.7, 30.0, 1e3, 1e6, 1e15])
+def test_student_cdf_keeps_its_relative_accuracy_in_the_tail(nu):
+    sizes = np.r_[0.0, np.logspace(-6, 40, 2000), np.inf]
+    t = np.r_[-sizes, sizes]
+    np.testing.assert_allclose(student_cdf(t, nu), special.stdtr(nu, t), rtol=1e-11, atol=1e-300)
+
+
+def test_student_cdf_takes_a_nu_for_each_column():
+    t, nu = np.linspace(-9, 9, 12).reshape(4, 3), np.array([2.5, 7.0, 90.0])
+    np.testing.assert_allclose(student_cdf(t, nu), special.stdtr(nu, t), rtol=1e-11)
