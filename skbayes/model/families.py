@@ -7,7 +7,7 @@ from scipy import special
 
 from skbayes import priors
 from skbayes.model.densities import PositivePrior
-from skbayes.model.family import Family, Parameters
+from skbayes.model.family import CountRatio, Family, Parameters
 from skbayes.model.special import (
     LOG_SQRT_2PI,
     exp,
@@ -148,6 +148,9 @@ class Binomial(Family):
             failure = special.betainc(np.maximum(p.trials - count, 1), np.abs(count) + 1, failure)
         return np.where(count < 0, 0.0, np.where(count >= p.trials, 1.0, failure))
 
+    def count_ratio(self, p: Parameters) -> CountRatio | None:
+        return CountRatio(exp(p.eta), p.trials, -1) if np.any(p.trials > 1) else None
+
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         if np.all(p.trials == 1):
             return rng.random(p.eta.shape) * (1.0 + np.exp(-p.eta)) < 1.0
@@ -192,6 +195,9 @@ class Poisson(Family):
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         return (y >= 0) * special.gammaincc(np.floor(np.abs(y)) + 1.0, exp(p.eta))
+
+    def count_ratio(self, p: Parameters) -> CountRatio:
+        return CountRatio(exp(p.eta), 1.0, 0)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return _poisson(rng, exp(p.eta))
@@ -248,6 +254,9 @@ class NegativeBinomial(Family):
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         success = special.expit(log(p.aux) - p.eta)
         return (y >= 0) * special.betainc(p.aux, np.floor(np.abs(y)) + 1.0, success)
+
+    def count_ratio(self, p: Parameters) -> CountRatio:
+        return CountRatio(1 / (1 + p.aux * exp(-p.eta)), p.aux, 1)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return _poisson(rng, Gamma().sample(rng, p))

@@ -8,7 +8,7 @@ from scipy import special
 from skbayes.model.densities import PositivePrior
 from skbayes.model.special import portable
 from skbayes.support.messages import listing
-from skbayes.support.types import Array, Numeric
+from skbayes.support.types import Array, Index, Numeric
 
 
 class Parameters(NamedTuple):
@@ -18,6 +18,27 @@ class Parameters(NamedTuple):
     sigma: Numeric = 1.0
     aux: Numeric = 1.0
     trials: Numeric = 1.0
+
+    def take(self, rows: Index) -> "Parameters":
+        """Select rows by position."""
+        return Parameters(*(take_rows(values, rows) for values in self))
+
+
+class CountRatio(NamedTuple):
+    """P(k) / P(k - 1) is ``odds * (size + growth * (k - 1)) / k``."""
+
+    odds: Array
+    size: Numeric
+    growth: int
+
+    def take(self, rows: Index) -> "CountRatio":
+        """Select rows by position."""
+        return CountRatio(self.odds[rows], take_rows(self.size, rows), self.growth)
+
+
+def take_rows(values: Any, rows: Index) -> Any:
+    """Select rows of a matrix. Anything else is shared by all rows, and stays as it is."""
+    return values[rows] if np.ndim(values) == 2 else values
 
 
 class Family:
@@ -80,6 +101,10 @@ class Family:
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         """P(Y <= y), for any real y."""
         raise NotImplementedError
+
+    def count_ratio(self, p: Parameters) -> CountRatio | None:
+        """How each count's probability follows from the last, if summing them can beat `cdf`."""
+        return None
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         """Draw one outcome for each entry of ``p.eta``."""

@@ -16,7 +16,7 @@ import numpy as np
 from skbayes.model.family import Parameters
 from skbayes.posterior import chebyshev
 from skbayes.posterior.chebyshev import Span
-from skbayes.posterior.chunk import Chunk
+from skbayes.posterior.chunk import N_NODES, Chunk
 from skbayes.posterior.mixture import Mixture
 from skbayes.support.types import Array
 
@@ -92,7 +92,8 @@ def _fill_gaps(chunk: Chunk, task: Task, results: Array) -> Array:
     """Fill the rows of `results` that hold NaN, from the mixture over all draws."""
     todo = np.isnan(results).any(axis=1)
     for new in (False, True):
-        for rows in chunk.blocks(np.flatnonzero(todo & (chunk.is_new == new))):
+        width = len(chunk.draws) * (N_NODES if new and chunk.family.name != "gaussian" else 1)
+        for rows in chunk.blocks(np.flatnonzero(todo & (chunk.is_new == new)), width):
             results[rows] = task(Mixture(chunk.family, *chunk.integrated(rows)), rows)
     return results
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.polynomial import hermite_e
 from scipy import special
 
-from skbayes.model.family import Family, Parameters
+from skbayes.model.family import Family, Parameters, take_rows
 from skbayes.model.special import LOG_SQRT_2PI
+from skbayes.posterior.count_sums import component_cdfs
 from skbayes.support.types import Array
 
 TOLERANCE = 1e-6  # For the estimated error of a CDF, which overstates the real one.
@@ -32,12 +33,8 @@ class Mixture:
 
     def take(self, rows: Array) -> Self:
         """Select rows by position."""
-
-        def pick(values: Any) -> Any:
-            return values[rows] if np.ndim(values) == 2 else values
-
         return replace(
-            self, parameters=Parameters(*map(pick, self.parameters)), weights=pick(self.weights)
+            self, parameters=self.parameters.take(rows), weights=take_rows(self.weights, rows)
         )
 
     def average(self, values: Array) -> Array:
@@ -49,7 +46,7 @@ class Mixture:
         return self.average(values), np.zeros(len(values))
 
     def _cdf_with_error(self, y: Array) -> tuple[Array, Array]:
-        return self._combine(self.family.cdf(y[:, None], self.parameters))
+        return self._combine(component_cdfs(self.family, y, self.parameters))
 
     def _combine(self, values: Array) -> tuple[Array, Array]:
         """The mixture's CDF and its error, from the components' CDFs."""
@@ -179,9 +176,9 @@ class Mixture:
             if not active.size:
                 break
             at = np.clip(probe[active], low[active] + 1, high[active] - 1)
-            mixture, counts = self.take(active), at[:, None]
-            up_to = self.family.cdf(counts, mixture.parameters)
-            mass = np.exp(self.family.log_density(counts, mixture.parameters))
+            mixture = self.take(active)
+            up_to = component_cdfs(self.family, at, mixture.parameters)
+            mass = np.exp(self.family.log_density(at[:, None], mixture.parameters))
             mass[at > _LARGEST_EXACT_COUNT] = 0.0
             found, error = mixture._combine(up_to)
             reached = found >= probability
