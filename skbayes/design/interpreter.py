@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skbayes.design.column import Column
 from skbayes.design.expression import OPERATORS, Expression, call_options, callee
 from skbayes.design.functions import ELEMENTWISE, LEARNT, apply_learnt
+from skbayes.support.messages import listing
 
 Lookup = Callable[[str], Column]
 
@@ -53,6 +55,9 @@ class _Interpreter:
                 f"Cannot compare {Expression.of(left).text} with {Expression.of(right).text}: one is "
                 "text and the other is numbers."
             )
+        if not isinstance(op, ast.Eq | ast.NotEq):
+            columns = [self.lookup(node.id) for node in (left, right) if isinstance(node, ast.Name)]
+            sides = _in_order(sides, columns)
         return OPERATORS[type(op)](*sides)
 
     def comparable(self, node: ast.expr) -> Any:
@@ -80,6 +85,31 @@ class _Interpreter:
             )
         except Exception as error:  # formulaic raises many kinds for unsuitable options.
             raise ValueError(f"Cannot compute {text}: {error}") from error
+
+
+def _in_order(sides: list[Any], columns: list[Column]) -> list[Any]:
+    """Prepare labels for ``<`` and ``>``, which would otherwise put them in alphabetical order."""
+    for column in columns:
+        labels = column.labels or []
+        if column.kind == "text" and column.declared and labels != sorted(labels):
+            raise ValueError(
+                f"Column {column.name!r} has the categories {listing(labels)}, but < and > compare "
+                "text alphabetically. Use == with |, or a column of their codes (.cat.codes)."
+            )
+        if column.kind == "dates":
+            try:
+                return [_as_times(side) for side in sides]
+            except ValueError as error:
+                raise ValueError(
+                    f"Column {column.name!r} can be compared with < and > only as a date, written "
+                    'like "2020-01-31". Convert other times and durations to numbers.'
+                ) from error
+    return sides
+
+
+def _as_times(labels: Any) -> Any:
+    local = pd.Index(np.atleast_1d(labels)).str.replace(r"(?<=:\d\d)[+-]\d\d:\d\d$", "", regex=True)
+    return pd.to_datetime(local, format="ISO8601").tz_localize(None).to_numpy()
 
 
 def evaluate(

@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -157,6 +157,8 @@ def read_table(X: Any) -> Table:
         if not len(X):
             raise ValueError("X has 0 rows, and at least 1 is required.")
         return Table(X, names, named=True)
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        raise TypeError("X is a dict, not a table: pass pandas.DataFrame(X).")
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "fiub" else object), np.nan)
     if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind not in "fiub" or not X.size:

@@ -223,3 +223,8 @@ def test_saved_files_give_the_clean_result_or_name_the_cause(text, options, mess
     else:
         with pytest.raises(ValueError, match=message):
             model.fit(table)
+
+
+def test_a_dict_of_columns_points_to_a_data_frame():
+    with pytest.raises(TypeError, match=r"pandas\.DataFrame\(X\)"):
+        BayesianLinearRegression("x").fit({"x": [1, 2, 3]}, [2, 1, 4])

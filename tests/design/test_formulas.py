@@ -242,3 +242,19 @@ def test_any_hypothesis_gives_an_estimate_or_a_value_error(text):
         assert np.isfinite(skbayes.hypothesis(FITTED, text)["estimate"])
     except ValueError as error:
         assert len(str(error)) > 30
+
+
+def test_order_comparisons_never_put_categories_or_dates_in_alphabetical_order():
+    days = pd.date_range("2020-01-01", periods=30, tz="Europe/Oslo")
+    size = pd.Categorical(["low", "mid", "high"] * 10, ["low", "mid", "high"], ordered=True)
+    table = pd.DataFrame({"day": days, "wait": days - days[0], "size": size})
+    y = (days.day > 9) + 1e-3 * np.sin(np.arange(30))
+    model = BayesianLinearRegression('I(day > "2020-1-9")', random_state=0).fit(table, y)
+    np.testing.assert_array_equal(model.predict(table).round(), days.day > 9)
+    for term, cause in [
+        ('size > "low"', "alphabetically"),
+        ('day > "09/01/2020"', "2020-01-31"),
+        ('wait > "9 days"', "durations"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            BayesianLinearRegression(f"I({term})").fit(table, y)
