@@ -155,6 +155,67 @@ def test_the_density_is_the_slope_of_the_cdf_under_any_transform(transformer):
     ).all()
 
 
+@pytest.mark.parametrize(
+    ("transformer", "value"),
+    [
+        (QuantileTransformer(n_quantiles=100, output_distribution="normal"), 2.0),
+        (QuantileTransformer(n_quantiles=100, output_distribution="normal"), 0.0),
+        (QuantileTransformer(n_quantiles=100), y.round().max()),
+        (FunctionTransformer(np.sqrt, np.square), 0.0),
+    ],
+    ids=["tie", "tied end", "end", "root"],
+)
+def test_a_value_with_a_probability_of_its_own_has_no_density(transformer, value):
+    model = TransformedTargetRegressor(estimator("gaussian", "x"), transformer=transformer)
+    ours = skbayes.predictive(model.fit(X, y.round()), X[:1])
+    for method in (ours.log_density, ours.log_likelihood):
+        with pytest.raises(ValueError, match=r"no density.*neg_crps"):
+            method([value])
+    draws = ours.sample(100_000, random_state=0)
+    assert abs(metrics.crps([value], ours) - metrics.crps([value], draws)) < Z * draws.std() / 316
+    # The estimator's own draws, taken back by the transformer, are the reference.
+    z = skbayes.predictive(model.regressor_, X[:1]).sample(100_000, random_state=1)
+    z = z.clip(0) if isinstance(transformer, FunctionTransformer) else z
+    theirs = model.transformer_.inverse_transform(z)
+    for point in (-1, 0, 1, 2, 2.5, value, 99):
+        share = np.mean(theirs <= point)
+        assert abs(ours.cdf(point)[0] - share) < Z * 0.5 / 316
+        assert abs(np.mean(draws <= point) - share) < Z * 0.5 / 223
+    low, high = np.quantile(theirs, [0.25, 0.75])
+    for point in (0, 1, 2, 3):
+        assert metrics.coverage([point], ours, 0.5) == (low <= point <= high)
+
+
+def test_compare_names_a_model_that_rules_out_a_held_out_row():
+    ranks = TransformedTargetRegressor(
+        estimator("gaussian", "x"), transformer=QuantileTransformer(n_quantiles=8)
+    )
+    with pytest.raises(ValueError, match=f"'ranks' gives a density of zero to rows.*{y.argmax()}"):
+        metrics.compare({"plain": estimator("gaussian", "x"), "ranks": ranks}, X, y, cv=3)
+
+
+@pytest.mark.parametrize(
+    "transformer", [PowerTransformer(), FunctionTransformer(np.reciprocal, np.reciprocal)]
+)
+def test_weight_beyond_the_range_of_a_transform_is_at_infinity(transformer):
+    skewed = np.exp(X["x"] + np.random.default_rng(0).normal(size=len(X))).to_numpy()
+    model = TransformedTargetRegressor(estimator("gaussian", "x"), transformer=transformer)
+    row = X.nlargest(1, "x")
+    ours = skbayes.predictive(model.fit(X, skewed), row)
+    limit = model.transformer_.transform(np.array([[1e100]]))[0, 0]
+    below = skbayes.predictive(model.regressor_, row).cdf(limit)[0]
+    finite = below if isinstance(transformer, PowerTransformer) else 1 - below
+    low, high = ours.quantile([finite - 1e-3, finite + 1e-3])[0]
+    assert ours.cdf(low) == pytest.approx(finite - 1e-3, abs=1e-5)
+    assert high == np.inf
+    draws = ours.sample(random_state=0)
+    assert abs(np.isfinite(draws).mean() - finite) < Z * np.sqrt(finite * (1 - finite) / 4000)
+    with pytest.raises(ValueError, match="CRPS is infinite"):
+        metrics.crps([1.0], ours)
+    with pytest.raises(ValueError, match="outcomes are infinite"):
+        plots.plot_ppc(model, X, skewed, random_state=0)
+
+
 def test_a_model_of_log_y_can_be_compared_with_a_model_of_y():
     models = {
         "y": estimator("gaussian", "x"),

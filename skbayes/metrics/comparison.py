@@ -12,6 +12,7 @@ from skbayes.design.target import read_weights
 from skbayes.metrics.estimate import standard_error
 from skbayes.metrics.folds import Folds, group_codes, outcome
 from skbayes.metrics.leave_one_out import loo
+from skbayes.support.messages import listing
 from skbayes.support.types import Array
 from skbayes.wrappers import fit_arguments, is_fitted, predictive, refittable
 
@@ -83,6 +84,13 @@ def compare(
         ]
     weights = (counts > 0) * (1.0 if weights is None else weights)
     values, clusters = np.array(pointwise), group_codes(X, groups)
+    values[:, weights == 0] = 0.0
+    for name, row in zip(models, values):
+        if (bad := np.flatnonzero(~np.isfinite(row))).size:
+            raise ValueError(
+                f"Model {name!r} gives a density of zero to rows {listing(bad.tolist())}, as a "
+                "target transform does beyond its range, so it has no elpd. Leave that model out."
+            )
     totals = values @ weights
     table = {
         "elpd": totals,

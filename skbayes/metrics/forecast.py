@@ -1,20 +1,15 @@
 """Outcomes beside their forecasts, with each row's error, coverage and CRPS."""
 
-import copy
 import functools
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from skbayes.design.column import check_finite
 from skbayes.design.target import as_vector, read_numbers
+from skbayes.metrics import ranked_probability
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
-
-_CRPS_LEVELS = [2e-5, 0.002, 0.04, 0.25, 0.75, 0.96, 0.998, 1 - 2e-5]
-_CRPS_NODES = 4
-_CRPS_COUNTS = 6  # A panel of at most this many counts is summed term by term.
 
 
 class DrawForecast:
@@ -79,8 +74,9 @@ class MixtureForecast:
     def _cdf(self) -> Array:
         """P(Y < y) and P(Y <= y), or just one column where they are equal."""
         self.predictive.require_order("interval")
-        whole = [np.ceil(self.y) - 1, np.floor(self.y)]
-        return self.predictive.cdf_at(np.column_stack(whole if self.discrete else [self.y]))
+        below = self.predictive.just_below(self.y)
+        points = [below] if below is self.y else [below, self.y]
+        return self.predictive.cdf_at(np.column_stack(points))
 
     def centre(self, stable: bool) -> Array:
         self.predictive.require_order("error")
@@ -125,50 +121,7 @@ class MixtureForecast:
         return high
 
     def crps(self) -> Array:
-        """Integrate (F(x) - [x >= y])^2 in panels between quantiles, with one edge at y."""
-        predictive = copy.copy(self.predictive)
-        predictive.tail_error = 5e-6  # The tails enter squared, or beside 1.
-        quantiles = predictive.quantile(_CRPS_LEVELS)
-        y = self.y[:, None]
-        inside = np.clip(np.ceil(y) if self.discrete else y, quantiles[:, :1], quantiles[:, -1:])
-        edges = np.sort(np.hstack([quantiles, inside]), axis=1)
-        total = np.abs(y - inside)[:, 0]
-        if self.discrete:
-            # Between a fractional y and the next count, the integrand is the other one.
-            share = (np.ceil(y) - y) * (np.ceil(y) == inside)
-            total -= (2 * share * self._cdf[:, :1])[:, 0]
-        n_panels = edges.shape[1] - 1
-        for panels in np.array_split(np.arange(n_panels), min(1 + len(y) // 20_000, n_panels)):
-            start = edges[:, panels, None]
-            width = (edges[:, panels + 1] - edges[:, panels])[..., None]
-            points, weights = (_count_rule if self.discrete else _gauss_rule)(start, width)
-            used = weights.any(axis=0)
-            if used.any():
-                points, weights = points[:, used], weights[:, used]
-                total += (weights * (predictive.cdf_at(points) - (points >= y)) ** 2).sum(axis=1)
-        return total
-
-
-def _gauss_rule(start: Array, width: Array, n_nodes: int = _CRPS_NODES) -> tuple[Array, Array]:
-    nodes, weights = legendre.leggauss(n_nodes)
-    return start + width * (nodes + 1) / 2, width * weights / 2
-
-
-def _count_rule(start: Array, width: Array) -> tuple[Array, Array]:
-    """Sum over the counts in a panel: all of a few, or an interpolating rule through six of many."""
-    steps = np.arange(_CRPS_COUNTS)
-    spread = np.round((width - 1) * steps / (_CRPS_COUNTS - 1))
-    offsets = np.where(width <= _CRPS_COUNTS, steps, spread)
-    # The weights that sum each power of the offset exactly, by the Euler-Maclaurin formula.
-    n = np.maximum(width, _CRPS_COUNTS)
-    sums = [n, (n - 1) / 2, n / 3 - 1 / 2 + 1 / (6 * n), n / 4 - 1 / 2 + 1 / (4 * n)]
-    sums += [
-        n / 5 - 1 / 2 + 1 / (3 * n) - 1 / (30 * n**3),
-        n / 6 - 1 / 2 + 5 / (12 * n) - 1 / (12 * n**3),
-    ]
-    powers = (offsets / n)[..., None, :] ** steps[:, None]
-    weights = np.linalg.solve(powers, np.stack(sums, axis=-2))[..., 0]
-    return start + offsets, np.where(width <= _CRPS_COUNTS, steps < width, weights)
+        return ranked_probability.crps(self.predictive, self.y)
 
 
 Forecast = DrawForecast | MixtureForecast

@@ -124,7 +124,7 @@ def _mend(
     predictive, weights = rows.predictive, rows.weights
     if not (doubtful := _doubtful_rows(predictive, pareto_k, limit)):
         return 0, 0
-    outcomes, log_jacobian = predictive.on_model_scale(predictive.outcomes(rows.y))
+    outcomes, log_jacobian = predictive.density_terms(rows.y)
     log_jacobian = log_jacobian + np.zeros(len(outcomes))
     n_refits = n_integrated = 0
     with progress("Mending doubtful rows", len(doubtful), rows.unwrapped.estimator.verbose) as bar:

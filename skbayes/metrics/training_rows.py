@@ -46,7 +46,7 @@ class TrainingRows:
         if unwrapped.target_transformers:
             if getattr(self.predictive, "slope", None) is None:
                 self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
-            seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))[0]
+            seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))
         self.training = training = seen.training(
             posterior.design, posterior.prior.family, posterior.classes
         )

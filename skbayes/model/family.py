@@ -123,6 +123,12 @@ class Family:
             return p.trials * special.expit(p.eta)
         return np.exp(p.eta) if self.link == "log" else p.eta
 
+    def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
+        """About where the likelihood of `y` peaks. Half a count keeps that finite."""
+        if self.link == "logit":
+            return special.logit((y + 0.5) / (trials + 1.0))
+        return np.log(y + 0.5 * self.discrete) if self.link == "log" else y
+
     def log_kernel(self, y: Numeric, p: Parameters) -> Numeric:
         """`kernel`, with sigma taken into account."""
         if self.has_sigma:

@@ -1,22 +1,19 @@
 """The parameters of the outcome's distribution on some rows, draw by draw."""
 
-import functools
 import hashlib
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skbayes.design.design import Rows
 from skbayes.model.family import Parameters
+from skbayes.posterior.new_groups import spread_over_nodes
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.seeds import generator
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index, Matrix
 
 BLOCK_CELLS = 2**17
-N_NODES = 4
-_NODE_WIDTH = 1.5
 
 
 class Chunk:
@@ -146,33 +143,4 @@ class Chunk:
         variance = self.new_variance(rows)
         if self.family.name == "gaussian":
             return p._replace(sigma=np.sqrt(p.sigma**2 + variance)), None
-        nodes, weights = _normal_nodes(self.prior.n_means, len(self.draws))
-
-        def repeated(values: Any) -> Any:
-            return (
-                np.tile(values, N_NODES) if np.shape(values)[-1:] == (len(self.draws),) else values
-            )
-
-        eta = repeated(p.eta) + repeated(np.sqrt(variance)) * nodes
-        return Parameters(eta, repeated(p.sigma), repeated(p.aux), p.trials), weights
-
-
-@functools.lru_cache(maxsize=8)
-def _normal_nodes(n_outputs: int, n_draws: int) -> tuple[Array, Array]:
-    """A quadrature rule for a standard normal, with `N_NODES` of its points for each draw.
-
-    All the points together form one fine grid, and each draw's points are spread across it. In one
-    dimension the grid is widened, and weighted back, so that it reaches far into the tails.
-    """
-    rng = generator(0)
-    strata = np.array(
-        [
-            rng.permuted(np.tile(np.arange(N_NODES), (n_draws, 1)), axis=1).T
-            for _ in range(n_outputs)
-        ]
-    )
-    within = np.array([rng.permutation(n_draws) for _ in range(n_outputs)])[:, None, :]
-    nodes = special.ndtri((strata + (within + 0.5) / n_draws) / N_NODES).reshape(n_outputs, 1, -1)
-    if n_outputs > 1:
-        return nodes, np.full(nodes.shape[2], 1 / nodes.shape[2])
-    return _NODE_WIDTH * nodes[0], special.softmax((1 - _NODE_WIDTH**2) * nodes[0, 0] ** 2 / 2)
+        return spread_over_nodes(p, variance)

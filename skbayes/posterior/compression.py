@@ -16,8 +16,9 @@ import numpy as np
 from skbayes.model.family import Parameters
 from skbayes.posterior import chebyshev
 from skbayes.posterior.chebyshev import Span
-from skbayes.posterior.chunk import N_NODES, Chunk
+from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.mixture import Mixture
+from skbayes.posterior.new_groups import N_NODES, sharp_log_density
 from skbayes.support.types import Array
 
 _ORDERS = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 144, 216, np.inf])
@@ -86,6 +87,16 @@ def solve(
 def solve_directly(chunk: Chunk, task: Task, width: int) -> Array:
     """Run `task` on every row's mixture over all draws. Returns (n_rows, width)."""
     return _fill_gaps(chunk, task, np.full((len(chunk.rows), width), np.nan))
+
+
+def log_densities(chunk: Chunk, y: Array) -> Array:
+    """The log density of each row's outcome, over all draws. Returns (n_rows, 1)."""
+    results, family = np.full((len(y), 1), np.nan), chunk.family
+    if family.name not in ("gaussian", "softmax"):
+        for rows in chunk.blocks(np.flatnonzero(chunk.is_new)):
+            p, variance = chunk.parameters(rows), chunk.new_variance(rows)
+            results[rows, 0] = sharp_log_density(family, y[rows], p, variance)
+    return _fill_gaps(chunk, lambda mixture, rows: mixture.log_density(y[rows])[:, None], results)
 
 
 def _fill_gaps(chunk: Chunk, task: Task, results: Array) -> Array:

@@ -1,6 +1,8 @@
 """The posterior predictive distribution of some rows."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,13 @@ from skbayes.model.family import Parameters
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
 from skbayes.posterior.chunk import Chunk
-from skbayes.posterior.compression import solve, solve_directly
+from skbayes.posterior.compression import log_densities, solve
 from skbayes.posterior.evaluation import CHUNK_ROWS, Evaluator, PerDraw
 from skbayes.posterior.mixture import Mixture
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.messages import check_between, check_choice
 from skbayes.support.seeds import draw_seed, generator
-from skbayes.support.types import Array
+from skbayes.support.types import Array, Index
 
 _LARGEST_COUNT = 2.0**62
 
@@ -203,15 +205,9 @@ class Predictive:
         -------
         ndarray of shape (n_rows,)
         """
-        outcomes, log_jacobian = self.on_model_scale(self.outcomes(y))
-
-        def on_chunk(chunk: Chunk, span: slice) -> Array:
-            def task(mixture: Mixture, rows: Array) -> Array:
-                return mixture.log_density(outcomes[span][rows])[:, None]
-
-            return solve_directly(chunk, task, 1)
-
-        return self.evaluator.map_chunks(on_chunk)[:, 0] + log_jacobian
+        outcomes, log_jacobian = self.density_terms(y)
+        found = self.evaluator.map_chunks(lambda chunk, span: log_densities(chunk, outcomes[span]))
+        return found[:, 0] + log_jacobian
 
     def log_likelihood(self, y: Any) -> Array:
         """Return the log density of each outcome under each draw.
@@ -228,7 +224,7 @@ class Predictive:
 
     def log_likelihood_function(self, y: Any) -> PerDraw:
         """Return what `log_likelihood` computes on each block, for use with `reduce_draws`."""
-        outcomes, log_jacobian = self.on_model_scale(self.outcomes(y))
+        outcomes, log_jacobian = self.density_terms(y)
 
         def compute(p: Parameters, rows: Array) -> Array:
             values = self.family.log_density(outcomes[rows, None], p)
@@ -347,12 +343,27 @@ class Predictive:
             return code_classes(raw, self.classes)
         values = read_numbers("y", raw)
         if check:
-            self.family.check(self.on_model_scale(values)[0], self.rows.trials, fitting=False)
+            self.family.check(self.on_model_scale(values), self.rows.trials, fitting=False)
         return values
 
-    def on_model_scale(self, y: Array) -> tuple[Array, Any]:
-        """Return outcomes as the estimator sees them, and the log Jacobian of that change."""
-        return y, 0.0
+    def on_model_scale(self, y: Array) -> Array:
+        """Return outcomes as the estimator sees them."""
+        return y
+
+    def density_terms(self, y: Any) -> tuple[Array, Any]:
+        """Read outcomes onto the model's scale, and return the log Jacobian of that change too."""
+        return self.outcomes(y), 0.0
+
+    def just_below(self, y: Array) -> Array:
+        """Return where the CDF is the probability of less than `y`."""
+        return np.ceil(y) - 1 if self.discrete else y
+
+    def take(self, rows: Index) -> Self:
+        """Select rows by position, for the methods that read no column of X."""
+        taken = copy.copy(self)
+        taken.rows = self.rows.take(rows)
+        taken.evaluator = replace(self.evaluator, rows=taken.rows)
+        return taken
 
     def _quantiles(self, levels: list[float]) -> Array:
         def task(mixture: Mixture, rows: Array) -> Array:

@@ -36,29 +36,37 @@ class TransformedPredictive(Predictive):
         self.evaluator.n_jobs = 1  # The user's transformer need not be safe on threads.
         self.transform = transform
         mean, sd = posterior.y_mean, posterior.y_sd or 1.0
-        probes = mean + np.linspace(-0.5, 0.5, 5) * (sd if self.family.has_sigma else min(sd, mean))
-        values = transform.inverse(probes)
-        slopes = np.diff(values) / np.diff(probes)
-        self.increasing, self.spread = slopes[2] > 0, abs(values[3] - values[2]) * 4
-        affine = np.allclose(slopes, slopes[0], rtol=1e-9, atol=0)
-        self.slope = slopes.mean() if affine else None
+        scale = sd if self.family.has_sigma else min(sd, mean)
+        offsets = scale * np.array([0.25, -0.25, 1, -1, 4, -4])
+        self.centre = transform.inverse(np.array([mean]))[0]
+        slopes = (transform.inverse(mean + offsets) - self.centre) / offsets
+        nearest = slopes[np.argmax(np.abs(slopes) > 0)]  # Tied values make the inverse flat.
+        self.increasing, self.spread = nearest > 0, abs(nearest) * scale
+        self.slope = slopes.mean() if np.allclose(slopes, nearest, rtol=1e-9, atol=0) else None
 
-    def on_model_scale(self, y: Array) -> tuple[Array, Any]:
+    def on_model_scale(self, y: Array) -> Array:
         z = self.transform.forward(y)
         if (bad := ~np.isfinite(z)).any():
             raise ValueError(
                 f"The target transform cannot take {np.count_nonzero(bad)} of the values of y, such "
                 f"as {listing(y[bad][:3].tolist())}. Remove those rows, or choose another transform."
             )
-        return z, self.transform.log_jacobian(y, self.spread)
+        return z
+
+    def density_terms(self, y: Any) -> tuple[Array, Any]:
+        y = self.outcomes(y)
+        return self.on_model_scale(y), self.transform.log_jacobian(y, self.spread)
+
+    def just_below(self, y: Array) -> Array:
+        return (
+            y if self.slope else y - self.transform.step(y, self.spread).clip(0, self.spread / 1e4)
+        )
 
     def cdf_at(self, points: Array) -> Array:
-        z = self.transform.forward(points)
-        outside = np.isnan(z)
+        z = self.transform.from_above(points, self.spread)
+        outside = ~self._in_order(points, z)
         found = super().cdf_at(np.where(outside, 0.0, z))
-        mean = self.posterior.y_mean
-        beyond = points > self.transform.inverse(np.array([mean]))
-        return np.where(outside, beyond, found if self.increasing else 1 - found)
+        return np.where(outside, points > self.centre, found if self.increasing else 1 - found)
 
     def _quantiles(self, levels: list[float]) -> Array:
         return self._back(
@@ -69,20 +77,40 @@ class TransformedPredictive(Predictive):
         draw = super()._sampler(random_state)
         return lambda p, rows: self._back(draw(p, rows))
 
-    def _back(self, z: Array) -> Array:
-        """Invert the transform. Values beyond its range go to the end of y's range."""
+    def _in_order(self, y: Array, z: Array) -> Array:
+        """Whether y and z lie on matching sides of the centre, unlike beyond the pole of 1 / y."""
+        rise = (z - self.posterior.y_mean) * (1 if self.increasing else -1)
+        return (rise * np.sign(y - self.centre) >= 0) | (np.abs(y - self.centre) < self.spread / 8)
+
+    def _undone(self, z: Array, tolerance: float) -> tuple[Array, Array]:
+        """The inverse transform, and where it is sound."""
         y = self.transform.inverse(z)
+        size = np.abs(z) + np.abs(z - self.posterior.y_mean)
+        sound = np.abs(self.transform.forward(y) - z) <= tolerance * size
+        # Where `forward` jumps, the whole jump comes from one y.
+        if (left := ~sound & np.isfinite(y)).any():
+            sides = y[left] + np.outer([-1, 1], self.transform.step(y[left], self.spread))
+            sound[left] = (self.transform.forward(sides) - z[left]).prod(axis=0) < 0
+        return y, sound & self._in_order(y, z)
+
+    def _back(self, z: Array) -> Array:
+        """Invert the transform. Values beyond its range go to y's limit, which may be infinite."""
+        y, sound = self._undone(z, 1e-6)
+        if sound.all():
+            return y
         mean = self.posterior.y_mean
-        again = self.transform.forward(y)
-        folded = ~(np.abs(again - z) <= 1e-6 * (np.abs(z) + np.abs(z - mean)))
-        if folded.any():
-            inner, outer = np.full(np.count_nonzero(folded), mean), z[folded]
-            for _ in range(50):
-                middle = (inner + outer) / 2
-                error = np.abs(self.transform.forward(self.transform.inverse(middle)) - middle)
-                inside = error <= 1e-9 * (np.abs(middle) + np.abs(middle - mean))
-                inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
-            y[folded] = self.transform.inverse(inner)
+        inner, outer = np.full(np.count_nonzero(~sound), mean), z[~sound]
+        for _ in range(50):
+            middle = (inner + outer) / 2
+            inside = self._undone(middle, 1e-9)[1]
+            inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+        # On the way to a finite limit, the steps of y shrink with those of z.
+        way = self.transform.inverse(inner + np.outer([1e-3, 1e-5, 1e-7, 0], mean - inner))
+        earlier, later, _ = np.diff(way, axis=0)
+        limit = np.where(abs(way[-1]) < abs(way[0]) / 1e4, 0.0, way[-1])
+        limit = np.where(abs(later) > 0.9 * abs(earlier), np.copysign(np.inf, later), limit)
+        is_clipped = np.isclose(y[~sound], limit, rtol=0, atol=self.spread / 1e4) & (limit != 0)
+        y[~sound] = np.where(is_clipped, y[~sound], limit)
         return y
 
     def _at_nodes(self, eta: Array, sigma: Array, what: str) -> Array:

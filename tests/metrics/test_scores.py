@@ -1,8 +1,10 @@
 """The scores against their definitions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.compose import TransformedTargetRegressor
 
 import skbayes
 from skbayes import metrics
@@ -63,6 +65,40 @@ def test_crps_of_a_normal_mixture_matches_its_closed_form():
     assert metrics.crps(y[:5], skbayes.predictive(model, X[:5])) == pytest.approx(
         expected, rel=1e-5
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_crps_of_a_tail_that_spans_orders_of_magnitude(sign):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 1)), np.exp(3 * rng.normal(size=200))
+    inner = skbayes.BayesianLinearRegression(draws=50, random_state=0)
+    model = TransformedTargetRegressor(
+        inner, func=lambda y: np.log(sign * y), inverse_func=lambda z: sign * np.exp(z)
+    ).fit(X, sign * y)
+    for row in range(4):
+        loc = model.regressor_.sample_posterior_mean(X[[row]])[:, 0]
+        sigma = model.regressor_.posterior_draws()["sigma"].to_numpy()
+        # For independent A and B, E|A - B| is E(A) + E(B) - 2 E min(A, B).
+        means, spread = np.exp(loc + sigma**2 / 2), np.hypot(sigma, sigma[:, None])
+        least = means * stats.norm.cdf((loc[:, None] - loc - sigma**2) / spread)
+        z = (np.log(y[row]) - loc) / sigma
+        below = means * stats.norm.cdf(z - sigma) + y[row] * stats.norm.sf(z)
+        assert metrics.crps([sign * y[row]], skbayes.predictive(model, X[[row]])) == pytest.approx(
+            y[row] - 2 * below.mean() + 2 * least.mean(), rel=2e-3
+        )
+
+
+def test_crps_of_a_count_in_a_new_group_when_there_are_three_groups():
+    X = pd.DataFrame({"g": np.repeat(list("abc"), 5)})
+    y = [1, 2, 3, 2, 2, 9, 11, 10, 8, 12, 28, 33, 30, 27, 32]
+    ours = skbayes.predictive(estimator("poisson", "(1 | g)").fit(X, y), X[:1].assign(g="new"))
+    # The integrand falls, so its values at the two ends of each step bound the sum.
+    last = ours.quantile(1 - 2e-5)[0]
+    counts = np.unique(np.r_[np.arange(10), np.geomspace(10, last, 1000).round()])
+    values = (ours.cdf(counts[None])[0] - (counts >= 10)) ** 2
+    upper = values[:-1] @ np.diff(counts)
+    lower = upper + np.diff(values) @ (np.diff(counts) - 1)
+    assert lower < metrics.crps([10], ours) < upper < 1.05 * lower
 
 
 def test_a_binary_outcome_is_scored_as_zero_and_one():

@@ -199,6 +199,32 @@ def test_a_new_group_is_integrated_over(kind):
         assert abs(ours.mean()[0] - (parts.mean() @ weights).mean()) < Z * 5 / np.sqrt(16_000)
 
 
+@pytest.mark.parametrize("kind", ["poisson", "student_t", "gamma", "binomial"])
+def test_a_new_groups_density_where_the_noise_is_tiny_beside_the_groups(kind):
+    rng, g, n = np.random.default_rng(0), np.repeat(np.arange(20), 10), 10**6
+    eta, at = 1.5 * rng.normal(size=20)[g], np.linspace(-4, 4, 9)
+    # With so little noise, y has the density of eta times the slope of the link.
+    y, outcomes, centre, slope = {
+        "poisson": (rng.poisson(n * np.exp(eta)), n * np.exp(at), np.log(n), np.exp(-at) / n),
+        "student_t": (eta + 1e-3 * rng.standard_t(3, 200), at, 0, 1),
+        "gamma": (rng.gamma(1e4, np.exp(eta) / 1e4), np.exp(at), 0, np.exp(-at)),
+        "binomial": (
+            rng.binomial(n, special.expit(eta)),
+            n * special.expit(at),
+            0,
+            1 / (n * stats.logistic.pdf(at)),
+        ),
+    }[kind]
+    model = estimator(kind, "(1 | g)").fit(pd.DataFrame({"g": g, "n": n}), y)
+    draws = model.posterior_draws()
+    parts = slope * stats.norm.pdf(
+        centre + at, draws[["Intercept"]].to_numpy(), draws[["sd(Intercept|g)"]].to_numpy()
+    )
+    ours = skbayes.predictive(model, pd.DataFrame({"g": [99] * 9, "n": n}))
+    found = np.exp(ours.log_density(outcomes.round() if ours.discrete else outcomes))
+    assert (abs(found - parts.mean(axis=0)) < Z * parts.std(axis=0) / np.sqrt(len(parts))).all()
+
+
 def test_a_new_groups_mean_is_stable_with_three_groups():
     X, y = simulate("poisson", n_groups=3, group_sd=1)
     means = [

@@ -61,6 +61,7 @@ def test_arviz_loo_and_plots_work(kind):
     )
     assert data.posterior["Intercept|g"].dims == ("chain", "draw", "g")
     assert not data.sample_stats["diverging"].any()
+    plt.close("all")
     for plot in (az.plot_trace, az.plot_autocorr, az.plot_pair):
         plot(data, var_names=["Intercept", "sd(Intercept|g)"])
     az.plot_ppc(data, num_pp_samples=5) if old else az.plot_ppc_dist(
