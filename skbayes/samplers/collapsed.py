@@ -19,7 +19,7 @@ from skbayes.samplers.pilot import starting_point
 from skbayes.samplers.request import Request, Result
 from skbayes.support.types import Array
 
-_MAX_HYPERPARAMETERS, _MAX_THIN = 12, 32
+_MAX_HYPERPARAMETERS, _MAX_THIN = 12, 128
 _MODE = 1.5
 
 

@@ -23,6 +23,7 @@ Bracket = Callable[[Array], tuple[Array, Array]]
 
 _BURN_IN = 25
 _LARGEST_WEIGHT_SHARE = 0.01
+_PATIENT_THIN = 16  # Where more thinning than this is affordable, a poor first proposal may yet do.
 
 
 @dataclass
@@ -59,7 +60,10 @@ def run_chains(
     """
     rng = request.rng(0)
     proposal, efficiency = _adapt(
-        target, Proposal(centre, factor, tail_choices(len(centre))[0]), rng
+        target,
+        Proposal(centre, factor, tail_choices(len(centre))[0]),
+        rng,
+        max_thin > _PATIENT_THIN,
     )
     # With near-lognormal weights, the autocorrelation time is about 2 / efficiency - 0.7.
     thin = math.ceil((2 / efficiency - 0.7) / (1.3 if cheap and efficiency > 0.4 else 2.2))
@@ -98,8 +102,10 @@ def _efficiency(log_weights: Array) -> float:
     return float(np.nan_to_num(1 / (len(weights) * (weights @ weights)), nan=1e-9))
 
 
-def _adapt(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Proposal, float]:
-    """Refit the proposal to weighted draws from itself while that pays."""
+def _adapt(
+    target: Target, proposal: Proposal, rng: np.random.Generator, patient: bool
+) -> tuple[Proposal, float]:
+    """Refit the proposal to weighted draws from itself while that pays, or longer if `patient`."""
     best, best_efficiency = proposal, 0.0
     size = len(proposal.centre)
     for n_points in (400, 600 + 20 * size, 600 + 40 * size, 600 + 80 * size, 600 + 80 * size):
@@ -108,7 +114,8 @@ def _adapt(target: Target, proposal: Proposal, rng: np.random.Generator) -> tupl
         efficiency = _efficiency(log_weights)
         if efficiency > 0.8 * best_efficiency:  # The later estimate is the more reliable one.
             best, best_efficiency = proposal, efficiency
-        if efficiency > (0.78 if n_points == 400 else 0.65) or efficiency * n_points < size / 4:
+        is_hopeless = efficiency * n_points < size / 4 and not patient
+        if efficiency > (0.78 if n_points == 400 else 0.65) or is_hopeless:
             break
         proposal = refit(proposal, points, log_weights, log_proposal)
     return best, max(best_efficiency, 1e-9)
