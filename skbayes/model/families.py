@@ -100,7 +100,8 @@ class StudentT(Family):
         return -LOG_SQRT_2PI
 
     def information(self, y: Numeric, trials: Numeric, eta: Numeric, aux: Numeric) -> Numeric:
-        return (aux + 1.0) / (aux + 3.0)
+        # The second factor has a mean of 1. Without it, Newton steps towards distant rows would crawl.
+        return (aux + 1.0) / (aux + 3.0) * (aux + 1.0) / (aux + (y - eta) ** 2)
 
     def variance(self, mean: Numeric, mean_square: Numeric, p: Parameters) -> Numeric:
         return p.sigma**2 * p.aux / (p.aux - 2.0)

@@ -91,7 +91,7 @@ class Family:
         return 0.0
 
     def information(self, y: Numeric, trials: Numeric, eta: Numeric, aux: Numeric) -> Numeric:
-        """Minus the second derivative of `kernel` in eta, or its mean if that can be negative."""
+        """Minus the second derivative of `kernel` in eta, or a positive stand-in of the same mean."""
         raise NotImplementedError
 
     def variance(self, mean: Numeric, mean_square: Numeric, p: Parameters) -> Numeric:

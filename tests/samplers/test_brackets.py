@@ -65,5 +65,5 @@ def test_a_bracket_changes_no_accept_step(monkeypatch):
         target = metropolis.Target(log_likelihood, lambda points: 0.0, bracket)
         return next(metropolis.run_chains(target, np.zeros(2), np.eye(2), Request(), 4, False))[0]
 
-    monkeypatch.setattr(metropolis, "_adapt", lambda target, proposal, rng: (proposal, 0.9))
+    monkeypatch.setattr(metropolis, "_adapt", lambda target, proposal, *_: (proposal, 0.9))
     np.testing.assert_array_equal(first_run(bracket), first_run(None))

@@ -116,6 +116,16 @@ def test_special_samplers_agree_with_the_hamiltonian_one(sampler, formula, optio
         )
 
 
+@pytest.mark.parametrize("noise", [1e-2, 1e-4])
+def test_student_t_groups_far_apart_beside_the_noise_need_no_repair(noise):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(20), 10)
+    y = 1.5 * rng.normal(size=20)[g] + noise * rng.standard_t(3, 200)
+    model = estimator("student_t", "(1 | g)").fit(pd.DataFrame({"g": g}), y)
+    assert model.diagnostics_["n_repairs"] == 0
+    sigma = model.summary().loc["sigma"]
+    assert abs(sigma["mean"] - noise) < Z * sigma["sd"]
+
+
 def test_the_horseshoe_finds_few_signals_among_more_columns_than_rows():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 120))
