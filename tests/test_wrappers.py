@@ -186,6 +186,15 @@ def test_a_value_with_a_probability_of_its_own_has_no_density(transformer, value
         assert metrics.coverage([point], ours, 0.5) == (low <= point <= high)
 
 
+@pytest.mark.parametrize(("func", "inverse"), [(np.log, np.exp), (special.logit, special.expit)])
+def test_the_cdf_at_the_pole_of_a_transform_and_at_infinity(func, inverse):
+    model = TransformedTargetRegressor(
+        estimator("gaussian", "x"), func=func, inverse_func=inverse, check_inverse=False
+    ).fit(X, inverse(6 * np.random.default_rng(0).normal(size=len(X))))
+    found = skbayes.predictive(model, X[:1]).cdf([[-np.inf, 0.0, np.inf]])
+    assert found.tolist() == [[0, 0, 1]]
+
+
 def test_compare_names_a_model_that_rules_out_a_held_out_row():
     ranks = TransformedTargetRegressor(
         estimator("gaussian", "x"), transformer=QuantileTransformer(n_quantiles=8)

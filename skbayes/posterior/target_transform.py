@@ -47,8 +47,10 @@ class TargetTransform:
     def from_above(self, y: Array, spread: float) -> Array:
         """The limit of `forward` from above, which differs at a jump. NaN where it clips."""
         step = self.step(y, spread) / 10
-        at, near, far = self.forward(np.array([y, y + step, y + 2 * step]))
-        jumps = np.abs(near - at) > 20 * np.abs(far - near)
+        with np.errstate(invalid="ignore"):  # y may be infinite.
+            at, near, far = self.forward(np.array([y, y + step, y + 2 * step]))
+            # A pole, such as that of the log at 0, is no jump.
+            jumps = np.isfinite(at) & (np.abs(near - at) > 20 * np.abs(far - near))
         return np.where(at == far, np.nan, np.where(jumps, near, at))
 
     def log_jacobian(self, y: Array, spread: float) -> Array:
