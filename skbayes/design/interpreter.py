@@ -108,8 +108,9 @@ def _in_order(sides: list[Any], columns: list[Column]) -> list[Any]:
 
 
 def _as_times(labels: Any) -> Any:
-    local = pd.Index(np.atleast_1d(labels)).str.replace(r"(?<=:\d\d)[+-]\d\d:\d\d$", "", regex=True)
-    return pd.to_datetime(local, format="ISO8601").tz_localize(None).to_numpy()
+    codes, distinct = pd.factorize(np.atleast_1d(labels))
+    local = pd.Index(distinct).str.replace(r"(?<=:\d\d)[+-]\d\d:\d\d$", "", regex=True)
+    return pd.to_datetime(local, format="ISO8601").tz_localize(None).to_numpy()[codes]
 
 
 def evaluate(

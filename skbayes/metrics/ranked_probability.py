@@ -37,7 +37,7 @@ def _on_block(predictive: Predictive, y: Array) -> Array:
     beyond = np.abs(y - inside)
     if (share := (step - y) * (step == inside)).any():
         # Between a fractional y and the next count, the integrand is the other one.
-        beyond -= 2 * share * predictive.cdf_at(step[:, None] - 1)[:, 0]
+        beyond -= 2 * share * predictive.cdf_at(predictive.just_below(y)[:, None])[:, 0]
     panels = _panels(predictive, np.sort(np.column_stack([quantiles, inside])), step)
     rows, scores = np.arange(len(y)), np.empty(len(y))
     while True:

@@ -75,13 +75,13 @@ def plot_ppc(
         )
     check_count("n_draws", n_draws)
     simulated = predictive.sample(n_draws, random_state)
-    if predictive.classes is None and np.isinf(simulated).any():
+    if predictive.classes is not None:
+        simulated = np.searchsorted(predictive.classes, simulated)
+    elif np.isinf(simulated).any():
         raise ValueError(
             f"{np.isinf(simulated).mean():.2%} of the simulated outcomes are infinite, because the "
             "target transform cannot undo them. Use a transform without a limit, such as the log."
         )
-    if predictive.classes is not None:
-        simulated = np.searchsorted(predictive.classes, simulated)
     by_name, codes, levels = subject.levels(by)
     parts = [
         (level, simulated[:, codes == k], None if observed is None else observed[codes == k])

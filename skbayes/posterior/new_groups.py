@@ -12,10 +12,8 @@ from skbayes.support.types import Array
 
 N_NODES = 4
 _NODE_WIDTH = 1.5
-_SHARP, _FAR = (
-    6.0,
-    3.0,
-)  # In units of the effect's sd: one over a likelihood's width, and its place.
+_SHARP = 6.0  # The effect's sd over the width of a likelihood that needs nodes of its own.
+_FAR = 3.0  # In the effect's sds, the distance of such a likelihood from the prior's centre.
 
 
 def spread_over_nodes(p: Parameters, variance: Array) -> tuple[Parameters, Array]:

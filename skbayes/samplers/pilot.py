@@ -53,11 +53,9 @@ def starting_point(model: Model) -> Point:
         spread = np.sqrt(np.average((data.y - offset - level) ** 2, weights=weights))
         spread = spread or abs(level) or 1.0
     elif prior.family.link == "log":
-        events = weights @ data.y + 0.5 * prior.family.discrete
-        level = np.log(events) - special.logsumexp(offset, b=weights)
+        level = prior.family.best_eta(weights @ data.y, 1.0) - special.logsumexp(offset, b=weights)
     elif prior.family.link == "logit":
-        share = (weights @ data.y + 0.5) / (weights @ data.trials + 1)
-        level = special.logit(share) - offset.mean()
+        level = prior.family.best_eta(weights @ data.y, weights @ data.trials) - offset.mean()
     theta[: int(prior.outputs[0].intercept)] = level
     if prior.models_sigma and prior.outputs[-1].intercept:
         theta[prior.spans[-1].start] = np.log(spread) - data.offsets[-1].mean()
