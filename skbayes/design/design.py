@@ -134,10 +134,10 @@ def resolve_formulas(
 
 
 def learn_design(
-    formulas: Formulas, table: Table, weights: Array | None, spare_level: bool
+    formulas: Formulas, table: Table, weights: Array | None, handle_unknown: str
 ) -> Design:
     """Learn levels and transforms from the training rows."""
-    mean, sigma = formulas.mean, formulas.sigma
+    mean, sigma, spare_level = formulas.mean, formulas.sigma, handle_unknown == "prior"
     return Design(
         table.names,
         table.named,

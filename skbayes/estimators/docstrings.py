@@ -47,8 +47,9 @@ prior_group_cor : LKJ, optional
     centred.
 prior_scale : float, default=1.0
     Multiplies the scale of every coefficient prior: the one number to tune in a grid.
-handle_unknown : {{"error", "prior"}}, default="error"
-    For a predictor level not seen in `fit`. With "prior", its coefficient is its prior.
+handle_unknown : {{"warn", "prior", "error"}}, default="warn"
+    A predictor level with no training rows is predicted as one of the fitted levels, not knowing
+    which. "warn" names it, "prior" is silent, and "error" refuses it.
 prior_only : bool, default=False
     Ignore the likelihood, so that every method and plot shows the prior.
 draws : int, default=1000

@@ -48,7 +48,7 @@ class HierarchicalRegression(BayesianRegressor):
         prior_group_sd: Any = None,
         prior_group_cor: Any = None,
         prior_scale: float = 1.0,
-        handle_unknown: str = "error",
+        handle_unknown: str = "warn",
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,

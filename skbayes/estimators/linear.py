@@ -42,7 +42,7 @@ class BayesianLinearRegression(BayesianRegressor):
         prior_sigma: Any = None,
         prior_aux: Any = None,
         prior_scale: float = 1.0,
-        handle_unknown: str = "error",
+        handle_unknown: str = "warn",
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,

@@ -70,7 +70,7 @@ class Problem:
 def read_formulas(estimator: Any, table: Table) -> Formulas:
     """Check the arguments that shape the model, and resolve them against X."""
     check_choice("fit_intercept", estimator.fit_intercept, (True, False))
-    check_choice("handle_unknown", estimator.handle_unknown, ("error", "prior"))
+    check_choice("handle_unknown", estimator.handle_unknown, ("warn", "prior", "error"))
     given = {
         name: getattr(estimator, name, None)
         for name in ("sigma_formula", "group_by", "varying", "trials")
@@ -108,7 +108,7 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
         return _describe_without_y(estimator, table, formulas, sample_weight)
     seen = Observations.read(table, y, sample_weight, response, type(estimator).__name__)
     estimator._check_table(seen.table, formulas)
-    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown == "prior")
+    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown)
     check_no_leak(seen.table, formulas.predictors, seen.y)
     return _describe(
         estimator, design, seen, None if estimator._families else learn_classes(seen.y)
@@ -123,7 +123,7 @@ def _describe_without_y(
     level = float(classes is None and FAMILIES[estimator.family].link == "log")
     y = np.full(table.n_rows, level if classes is None else classes[0])
     seen = Observations.read(table, y, sample_weight, None, "")
-    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown == "prior")
+    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown)
     return _describe(estimator, design, seen, classes)
 
 

@@ -1,6 +1,7 @@
 """From encoded rows and the user's settings to the description of a model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,17 +63,18 @@ def build_prior(
     settings.check(models_sigma=design.sigma is not None)
     outcome = _outcome(family, moments, training)
     by_range = training is not None and not family.has_sigma
+    given = choose_priors("prior_coef", settings.prior_coef, _aliases(design.mean), design.names)
     mean, factors = scale_coefficients(
         design.mean,
         moments,
         outcome,
-        [settings.prior_intercept] * design.mean.intercept
-        + choose_priors("prior_coef", settings.prior_coef, _aliases(design.mean), design.names),
+        [settings.prior_intercept] * design.mean.intercept + given,
         centred=settings.center_predictors,
         ranges=two_valued_ranges(training.X, moments) if training and by_range else None,
         multiplier=settings.prior_scale,
         cells_at_centre=family.link == "log",
     )
+    mean.named = _named(settings.prior_coef, given, design.mean.intercept)
     unit = outcome.unit(design.mean)
     outputs, groups, sigma, sigma_given = [mean], [], None, None
     if training is not None:
@@ -134,6 +136,12 @@ def _aliases(layout: Layout) -> list[tuple[str, ...]]:
     return [(column.name, column.term, terms[column.term]) for column in layout.columns]
 
 
+def _named(argument: Any, given: list[Any], start: int) -> list[int]:
+    """The positions of the priors that came from a dict."""
+    in_dict = isinstance(argument, Mapping)
+    return [j for j, prior in enumerate(given, start) if in_dict and prior is not None]
+
+
 def _outcome(family: Family, moments: Moments, training: Training | None) -> Outcome:
     mean, sd = moments.outcome_summary()
     if family.has_sigma:
@@ -156,16 +164,18 @@ def _log_sigma(
     moments = compute_moments(values.matrix(), offset, training.weights)
     plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
     aliases = [(f"log_sigma({keys[0]})", *keys) for keys in plain]
+    given = choose_priors("prior_sigma", settings.prior_sigma, aliases, design.names)
     coefficients, _ = scale_coefficients(
         layout,
         moments,
         Outcome(math.log(outcome.spread) - moments.mean[-1], 1.0, 1.0),
-        choose_priors("prior_sigma", settings.prior_sigma, aliases, design.names),
+        given,
         centred=settings.center_predictors,
         default_scale=1.0,
         cells_at_centre=True,
     )
-    return replace(coefficients, names=[keys[0] for keys in aliases])
+    named = _named(settings.prior_sigma, given, 0)
+    return replace(coefficients, names=[keys[0] for keys in aliases], named=named)
 
 
 def _for_each_class(

@@ -5,7 +5,7 @@ terms taken out of products and powers. `Coefficients` maps between these and th
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -37,6 +37,8 @@ class Coefficients:
         The basis columns are ``(X - centre) @ mix``.
     spare : list of int
         The coefficients of the level kept for unseen labels, which tables leave out.
+    named : list of int
+        The coefficients whose prior the user gave in a dict, by their name or their term's.
     """
 
     names: list[str]
@@ -46,6 +48,7 @@ class Coefficients:
     centre: Array
     mix: Matrix | None
     spare: list[int]
+    named: list[int] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.names)

@@ -1,7 +1,7 @@
 """Between fitted state and JSON values with numbered arrays.
 
 The names in `RECORDS` and their fields are part of the file format. Changing one needs a new
-format version, and a migration from the old one.
+format version, and a migration from the old one. A field that an older file lacks takes its default.
 """
 
 import math
@@ -80,7 +80,7 @@ def decode(value: Any, arrays: list[Array]) -> Any:
         parts = {name: decode(part, arrays) for name, part in body.items()}
         hints = typing.get_type_hints(RECORDS[tag])
         for field in fields(RECORDS[tag]):
-            if not _conforms(parts[field.name], hints[field.name]):
+            if field.name in parts and not _conforms(parts[field.name], hints[field.name]):
                 raise ValueError(f"{tag}.{field.name} has the wrong type")
         return RECORDS[tag](**parts)
     body = decode(body, arrays)

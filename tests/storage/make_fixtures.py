@@ -14,13 +14,12 @@ from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance
 from skbayes.storage.archive import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
-OPTIONS = {"draws": 10, "chains": 2, "random_state": 0}
+OPTIONS = {"draws": 10, "chains": 2, "random_state": 0, "handle_unknown": "error"}
 MODELS = {
     "linear": skbayes.BayesianLinearRegression(
         "body_mass_g ~ sex * poly(bill_depth_mm, 2) + bs(flipper_length_mm, df=4) + cr(bill_length_mm, df=3)",
         prior_sigma=OnVariance(InverseGamma(2, 1e5)),
-        handle_unknown="prior",
-        **OPTIONS,
+        **OPTIONS | {"handle_unknown": "prior"},
     ),
     "glm": skbayes.BayesianGLM(
         "body_mass_g ~ C(year) + offset(log(flipper_length_mm))",
