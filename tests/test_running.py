@@ -16,7 +16,7 @@ from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_info
 
 from benchmarks.common import ROOT
-from skbayes import metrics
+from skbayes import metrics, save
 from skbayes.priors import Horseshoe
 from skbayes.support import progress
 from skbayes.support.parallel import count_threads
@@ -146,3 +146,21 @@ def test_progress_appears_only_for_someone_watching(capsys, monkeypatch):
         assert pool.submit(work, "auto").result() == ""
     monkeypatch.setattr(progress, "DELAY_SECONDS", 1000)
     assert work("auto").strip() == ""
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400], ids=oct)
+def test_saving_keeps_permissions_and_never_shows_more(mode, tmp_path, monkeypatch):
+    def spy(descriptor, new_mode, fchmod=os.fchmod):
+        first_modes.append(os.fstat(descriptor).st_mode)
+        fchmod(descriptor, new_mode)
+
+    model, first_modes = estimator("gaussian", "x").fit(X, y), []
+    path, ordinary = tmp_path / "model.skbayes", tmp_path / "ordinary"
+    ordinary.touch()
+    save(model, path)
+    assert path.stat().st_mode == ordinary.stat().st_mode
+    path.chmod(mode)
+    monkeypatch.setattr(os, "fchmod", spy)
+    save(model, path)
+    assert path.stat().st_mode & 0o777 == mode
+    assert [first & 0o077 for first in first_modes] == [0]

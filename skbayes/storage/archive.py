@@ -6,6 +6,8 @@ import json
 import os
 import uuid
 import zipfile
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,12 @@ def write_archive(path: Path, content: Any, arrays: list[Array]) -> None:
         archive.comment = b"0" * _DIGEST_LENGTH
     body = buffer.getbuffer()[:-_DIGEST_LENGTH]
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    old = path.stat() if path.exists() else None
     try:
-        with temporary.open("xb") as file:
+        # Permissions are checked on opening, so a replacement must be private from the start.
+        with open(temporary, "xb", opener=partial(os.open, mode=0o600 if old else 0o666)) as file:
+            if old and os.name == "posix":
+                _copy_permissions(old, file.fileno())
             file.write(body)
             file.write(_digest(body))
             file.flush()
@@ -61,6 +67,16 @@ def read_archive(data: bytes) -> tuple[Any, list[Array]]:
         return document["content"], [
             np.lib.format.read_array(file, allow_pickle=False) for file in files
         ]
+
+
+def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
+    """Give a file the mode of `old` and, as far as this user may, its group and owner."""
+    with suppress(OSError):
+        os.fchown(descriptor, -1, old.st_gid)
+        os.fchown(descriptor, old.st_uid, -1)
+    same_group = os.fstat(descriptor).st_gid == old.st_gid
+    with suppress(OSError):  # Some file systems have no modes.
+        os.fchmod(descriptor, old.st_mode & (0o777 if same_group else 0o707))
 
 
 def _digest(body: Any) -> bytes:
