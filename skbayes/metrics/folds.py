@@ -15,7 +15,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skbayes.design.column import read_column
 from skbayes.design.formula import parse_formula
-from skbayes.design.known_levels import levels_from
 from skbayes.design.table import read_table
 from skbayes.design.target import as_vector, read_target, read_weights
 from skbayes.metrics.scorers import prediction_summary
@@ -38,7 +37,7 @@ class Folds:
         sample_weight: Any,
         random_state: Any,
     ) -> None:
-        self.table = table = read_table(X)
+        table = read_table(X)
         self.X = X.tocsr() if sparse.issparse(X) else X
         self.y = np.asarray(outcome(model, X, y))
         self.weights = read_weights(sample_weight, table.n_rows)
@@ -74,10 +73,7 @@ class Folds:
             model, *(v if v is None else v[train] for v in (weights, self.groups))
         )
         try:
-            with levels_from(self.table):
-                fitted = refittable(model).fit(
-                    _safe_indexing(self.X, train), self.y[train], **extra
-                )
+            fitted = refittable(model).fit(_safe_indexing(self.X, train), self.y[train], **extra)
             held_out = None if weights is None else weights[test]
             return score(fitted, _safe_indexing(self.X, test), self.y[test], sample_weight=held_out)
         except (ValueError, TypeError) as error:
@@ -114,8 +110,6 @@ def prediction_summary_cv(
     sample_weight: Any = None,
 ) -> pd.DataFrame:
     """Cross-validate `prediction_summary`. A fold that fails raises its error.
-
-    Categorical predictors take their levels from the whole of X, so a rare level fails no fold.
 
     Parameters
     ----------

@@ -176,7 +176,7 @@ def _psis(log_likelihood: Array, log_removed: Array) -> tuple[Array, Array]:
     log_weights, pareto_k = -log_removed, np.zeros(len(log_removed))
     # Ratios this close to constant need no smoothing, and ArviZ cannot fit a tail to them.
     if (varied := np.ptp(log_removed, axis=1) > 1e-6).any():
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):  # A tail that cannot be fitted shows as a k of NaN.
             log_weights[varied], pareto_k[varied] = array_stats.psislw(log_removed[varied])
     value = _log_mean_exp(log_weights + log_likelihood) - _log_mean_exp(log_weights)
     return value, np.where(np.isnan(pareto_k), np.inf, pareto_k)
