@@ -1,5 +1,6 @@
 """The user's y and sample weights, as float arrays."""
 
+import itertools
 import warnings
 from typing import Any
 
@@ -48,6 +49,26 @@ def as_vector(name: str, values: Any, n_rows: int) -> Any:
     return values
 
 
+def check_row_order(X: Any, **others: Any) -> None:
+    """Raise if pandas objects, which are matched by position, have one index in different orders."""
+    given = {"X": X, **others}
+    indexes = {k: v.index for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)}
+    for (first, index), (name, other) in itertools.combinations(indexes.items(), 2):
+        if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
+            continue
+        if index.is_unique and other.is_unique:
+            places = index.get_indexer(other)
+            moved = np.flatnonzero(places != np.arange(len(places)))
+            if moved.size and (places >= 0).all():
+                row = moved[0]
+                raise ValueError(
+                    f"{first} and {name} have the same index labels in different orders: at "
+                    f"position {row}, {listing(index[[row]])} and {listing(other[[row]])}. To "
+                    f"match rows by label, pass {name}.loc[{first}.index]; to match them by "
+                    f"position, pass {name}.to_numpy()."
+                )
+
+
 def read_target(y: Any, table: Table, response: str | None, owner: str) -> Any:
     """Return y unchecked, from the formula's left side if it is not given."""
     if y is not None:
@@ -92,8 +113,13 @@ def read_numbers(name: str, values: Any) -> Array:
     return column.numbers()
 
 
+def is_whole(values: Array) -> bool:
+    """Whether every value is a whole number. The first few usually show that they are not."""
+    return all(np.array_equal(part, np.rint(part)) for part in (values[:16], values))
+
+
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
-    """Check frequency weights."""
+    """Check weights of any kind."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -101,8 +127,8 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
     weights = read_numbers(name, as_vector(name, sample_weight, n_rows))
     if (weights < 0).any():
         raise ValueError(
-            f"Negative values in {name}, such as {weights.min():g}: a weight counts copies of its "
-            "row, so it must be at least 0."
+            f"Negative values in {name}, such as {weights.min():g}: a weight says how much its "
+            "row counts, so it must be at least 0."
         )
     if not weights.any():
         raise ValueError(f"Every weight in {name} is zero, which leaves no rows.")

@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from skbayes.design.design import Formulas
 from skbayes.design.table import Table, read_table
-from skbayes.design.target import read_target
-from skbayes.estimators.problem import describe_problem, sampling_request
+from skbayes.design.target import check_row_order, is_whole, read_target
+from skbayes.estimators.problem import describe_problem, design_arguments, sampling_request
 from skbayes.posterior.fingerprint import fingerprint
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
@@ -50,14 +50,16 @@ class BayesianModel(BaseEstimator):
         X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
             The predictors, and any columns of groups, trials and offsets.
         y : array-like of shape (n_rows,), optional
-            The outcome, matched to X by position. By default, the formula's left side.
+            The outcome, matched to X by position; a pandas index that is X's in another order is
+            an error. By default, the formula's left side.
         sample_weight : array-like of shape (n_rows,), optional
-            Frequencies: a weight of 3 means three copies of the row.
+            Frequencies or relative weights: see `weight_kind`. A weight of 0 removes its row.
 
         Returns
         -------
         self
         """
+        check_row_order(X, y=y, sample_weight=sample_weight)
         table, request = read_table(X), sampling_request(self)
         problem = describe_problem(self, table, y, sample_weight)
         prior, training = problem.prior, problem.training
@@ -70,8 +72,11 @@ class BayesianModel(BaseEstimator):
             request.seed,
             request.prior_only,
             fingerprint(training, prior.family),
-            training.moments if result.sampler == "exact" else None,
+            problem.seen.running_moments(training) if result.sampler == "exact" else None,
             *training.outcome_summary(),
+            weight_kind=problem.weight_kind,
+            class_weights=problem.class_weights,
+            whole_outcomes=is_whole(training.y),
         )
         return self._set_fitted(posterior, result.sampler, result.diagnostics, table.has_text_names)
 
@@ -82,6 +87,7 @@ class BayesianModel(BaseEstimator):
         self, posterior: Posterior, sampler: str, diagnostics: dict[str, Any], text_names: bool
     ) -> Self:
         """Replace all fitted attributes at once."""
+        posterior.design_arguments = posterior.design_arguments or design_arguments(self)
         design, prior = posterior.design, posterior.prior
         first = int(design.mean.intercept)
         means = np.array(

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from skbayes.design.design import Design, Formulas
 from skbayes.design.functions import CATEGORICAL, LEARNT
 from skbayes.design.table import Table, read_table
+from skbayes.design.target import check_row_order
 from skbayes.estimators import streaming
 from skbayes.estimators.problem import Observations, describe_problem, read_formulas
 from skbayes.model.moments import Moments
@@ -149,6 +150,7 @@ def _learn(estimator: Any, design: Design | None, X: Any, y: Any, weights: Any) 
 
 
 def _reduce(design: Design, X: Any, y: Any, weights: Any) -> Moments | None:
+    check_row_order(X, y=y, sample_weight=weights)
     return (
         None
         if _is_empty(X, weights)

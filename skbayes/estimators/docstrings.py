@@ -50,6 +50,14 @@ prior_scale : float, default=1.0
 handle_unknown : {{"warn", "prior", "error"}}, default="warn"
     A predictor level with no training rows is predicted as one of the fitted levels, not knowing
     which. "warn" names it, "prior" is silent, and "error" refuses it.
+weight_kind : {{"auto", "frequency", "relative"}}, default="auto"
+    What `sample_weight` means, in `fit` and in this model's scores. A frequency of 3 is three
+    copies of the row. Relative weights, such as survey or recency weights, are scaled to sum to
+    Kish's effective size, ``sum(w)**2 / sum(w**2)``. "auto" takes whole numbers for frequencies,
+    and so the exposures of Poisson rates (w times y is whole); any others are relative.
+class_weight : dict or "balanced", optional
+    A positive relative weight for each label, 1 by default; "balanced" gives every class the same
+    total. It multiplies `sample_weight` in `fit`, and does not weight the scores.
 prior_only : bool, default=False
     Ignore the likelihood, so that every method and plot shows the prior.
 draws : int, default=1000

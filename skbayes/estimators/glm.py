@@ -38,6 +38,7 @@ class BayesianGLM(BayesianRegressor):
         prior_aux: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",
+        weight_kind: str = "auto",
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,

@@ -49,6 +49,7 @@ class HierarchicalRegression(BayesianRegressor):
         prior_group_cor: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",
+        weight_kind: str = "auto",
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,

@@ -43,6 +43,7 @@ class BayesianLinearRegression(BayesianRegressor):
         prior_aux: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",
+        weight_kind: str = "auto",
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,
@@ -70,7 +71,8 @@ class BayesianLinearRegression(BayesianRegressor):
 
         Default priors are scaled anew from all those rows. Levels and the state of transforms
         such as splines come from the first batch, or from declared categories. A batch with
-        another level is an error, and leaves the model as it was.
+        another level is an error, and leaves the model as it was. So is a change of `formula`,
+        `fit_intercept` or `handle_unknown`. Relative weights are scaled over all the batches.
 
         Parameters
         ----------

@@ -44,6 +44,8 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
         prior_group_cor: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",
+        weight_kind: str = "auto",
+        class_weight: Any = None,
         prior_only: bool = False,
         draws: int = 1000,
         chains: int = 4,

@@ -1,20 +1,23 @@
 """From an estimator's arguments and the user's data to a model that a sampler can take."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from skbayes.design.design import Design, Formulas, learn_design, resolve_formulas
 from skbayes.design.table import Table
 from skbayes.design.target import (
     check_no_leak,
     code_classes,
+    is_whole,
     learn_classes,
     read_numbers,
     read_target,
     read_weights,
 )
+from skbayes.estimators.weights import are_counts, learn_class_weights, settle_kind, weigh
 from skbayes.model.build import Training, build_prior, gather_training
 from skbayes.model.description import ModelPrior
 from skbayes.model.families import FAMILIES, SOFTMAX
@@ -48,13 +51,35 @@ class Observations:
         return cls(table.take(kept), y[kept], weights[kept])
 
     def training(
-        self, design: Design, family: Family, classes: Array | None, n_jobs: int | None = 1
+        self,
+        design: Design,
+        family: Family,
+        classes: Array | None,
+        weight_kind: str = "frequency",
+        class_weights: Array | None = None,
+        n_jobs: int | None = 1,
     ) -> Training:
-        """Encode and check the rows."""
+        """Encode, check and weigh the rows."""
         rows = design.encode(self.table)
         y = read_numbers("y", self.y) if classes is None else code_classes(self.y, classes)
         family.check(y, rows.trials, fitting=True)
-        return gather_training(rows, y, self.weights, family, n_jobs)
+        by_class = None if class_weights is None else class_weights[y.astype(np.intp)]
+        weights = None
+        if self.weights is not None or by_class is not None:
+            weights = weigh(self.weights, len(y), weight_kind, by_class).total
+        return gather_training(rows, y, weights, family, n_jobs)
+
+    def running_moments(self, training: Training) -> Moments:
+        """The moments of `training` under the weights as given, so that batches can be merged."""
+        moments, weights = training.moments, self.weights
+        if weights is not None:
+            moments = moments.reweighted(float(weights.sum()) / moments.total)
+        return replace(
+            moments,
+            weight_norm=float(np.sqrt(moments.total) if weights is None else linalg.norm(weights)),
+            whole_weights=weights is None or are_counts(weights),
+            whole_outcomes=is_whole(training.y),
+        )
 
 
 @dataclass
@@ -65,6 +90,9 @@ class Problem:
     classes: Array | None
     training: Training
     prior: ModelPrior
+    seen: Observations
+    weight_kind: str
+    class_weights: Array | None
 
 
 def read_formulas(estimator: Any, table: Table) -> Formulas:
@@ -108,11 +136,15 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
         return _describe_without_y(estimator, table, formulas, sample_weight)
     seen = Observations.read(table, y, sample_weight, response, type(estimator).__name__)
     estimator._check_table(seen.table, formulas)
-    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown)
+    design, kind = _learn(estimator, formulas, seen)
     check_no_leak(seen.table, formulas.predictors, seen.y)
-    return _describe(
-        estimator, design, seen, None if estimator._families else learn_classes(seen.y)
-    )
+    if estimator._families:
+        return _describe(estimator, design, seen, None, kind)
+    classes, class_weights = learn_classes(seen.y), None
+    if estimator.class_weight is not None:
+        codes = code_classes(seen.y, classes)
+        class_weights = learn_class_weights(estimator.class_weight, classes, codes, seen.weights)
+    return _describe(estimator, design, seen, classes, kind, class_weights)
 
 
 def _describe_without_y(
@@ -123,26 +155,47 @@ def _describe_without_y(
     level = float(classes is None and FAMILIES[estimator.family].link == "log")
     y = np.full(table.n_rows, level if classes is None else classes[0])
     seen = Observations.read(table, y, sample_weight, None, "")
-    design = learn_design(formulas, seen.table, seen.weights, estimator.handle_unknown)
-    return _describe(estimator, design, seen, classes)
+    design, kind = _learn(estimator, formulas, seen)
+    return _describe(estimator, design, seen, classes, kind)
 
 
-def _describe(estimator: Any, design: Design, seen: Observations, classes: Array | None) -> Problem:
+def _learn(estimator: Any, formulas: Formulas, seen: Observations) -> tuple[Design, str]:
+    """Learn the design, and the kind of the weights."""
+    family = getattr(estimator, "family", None)
+    kind = settle_kind(estimator.weight_kind, seen.weights, family, seen.y)
+    copies = None if kind == "relative" else seen.weights
+    return learn_design(formulas, seen.table, copies, estimator.handle_unknown), kind
+
+
+def _describe(
+    estimator: Any,
+    design: Design,
+    seen: Observations,
+    classes: Array | None,
+    weight_kind: str,
+    class_weights: Array | None = None,
+) -> Problem:
     if classes is None:
         family = FAMILIES[estimator.family]
     else:
         family = SOFTMAX if len(classes) > 2 else FAMILIES["binomial"]
-    training = seen.training(design, family, classes, estimator.n_jobs)
+    training = seen.training(design, family, classes, weight_kind, class_weights, estimator.n_jobs)
     labels = None if classes is None else classes.tolist()
     prior = build_prior(
         design, family, prior_settings(estimator), training.moments, training, labels
     )
-    return Problem(design, classes, training, prior)
+    return Problem(design, classes, training, prior, seen, weight_kind, class_weights)
 
 
 def prior_from_moments(estimator: Any, design: Design, moments: Moments) -> ModelPrior:
     """Scale the priors of a plain Gaussian model whose rows are no longer at hand."""
     return build_prior(design, FAMILIES["gaussian"], prior_settings(estimator), moments, None)
+
+
+def design_arguments(estimator: Any) -> dict[str, Any]:
+    """Gather the arguments that shape the design of a model that can be fitted in batches."""
+    names = ("formula", "fit_intercept", "handle_unknown")
+    return {name: getattr(estimator, name) for name in names}
 
 
 def prior_settings(estimator: Any) -> PriorSettings:

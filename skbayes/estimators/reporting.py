@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from skbayes.design.table import read_table
-from skbayes.design.target import read_target, read_weights
+from skbayes.design.target import check_row_order, code_classes, read_target, read_weights
 from skbayes.estimators.base import BayesianModel
 from skbayes.estimators.problem import describe_problem
+from skbayes.estimators.weights import are_counts, settle_kind, weigh
 from skbayes.model.build import build_data
 from skbayes.model.description import Model
 from skbayes.posterior import summaries
 from skbayes.posterior.arviz_export import to_arviz
 from skbayes.posterior.prior_table import prior_table
 from skbayes.support.limits import check_size
+from skbayes.support.types import Array
 
 
 class ReportingModel(BayesianModel):
@@ -108,8 +110,8 @@ class ReportingModel(BayesianModel):
             Adds the observed data and the log likelihood. Labels appear as their positions in
             `classes_`. By default, the formula's left side.
         sample_weight : array-like of shape (n_rows,), optional
-            ArviZ has no weights, so whole-number weights repeat their rows. Others are stored in
-            ``constant_data`` beside one copy of each row.
+            ArviZ has no weights, so whole frequencies repeat their rows. Other weights, class
+            weights among them, are stored in ``constant_data``, scaled as `fit` scales them.
 
         Returns
         -------
@@ -119,22 +121,34 @@ class ReportingModel(BayesianModel):
             if y is not None or sample_weight is not None:
                 raise ValueError("to_arviz needs X to use y or sample_weight.")
             return to_arviz(self._posterior)
+        check_row_order(X, y=y, sample_weight=sample_weight)
         table, response = self._table(X), self._posterior.design.response
         if y is not None or response in table.names:
             y = read_target(y, table, response, "to_arviz")
-        if (weights := read_weights(sample_weight, table.n_rows)) is not None:
-            whole = not (weights % 1).any()
-            copies = weights if whole else weights > 0
-            check_size(
-                float(copies.sum()) * len(self._posterior.draws),
-                "Draws for every copy of a row",
-                "Use skbayes.metrics.loo.",
-            )
-            rows = np.repeat(np.arange(table.n_rows), copies.astype(int))
-            table = table.take(rows)
-            y = None if y is None else y[rows]
-            weights = None if whole else weights[rows]
+        weights = read_weights(sample_weight, table.n_rows)
+        if weights is not None or self._posterior.class_weights is not None:
+            rows, weights = self._copies(np.ones(table.n_rows) if weights is None else weights, y)
+            table, y = table.take(rows), None if y is None else y[rows]
         return to_arviz(self._posterior, self._predictive(table), y, weights)
+
+    def _copies(self, weights: Array, y: Any) -> tuple[Array, Array | None]:
+        """Repeat rows by their whole frequencies. Also return the copies' weights, unless all are 1."""
+        posterior, rows, by_class = self._posterior, np.flatnonzero(weights), None
+        weights, y = weights[rows], None if y is None else y[rows]
+        family = None if y is None else posterior.prior.family_name
+        kind = settle_kind(posterior.weight_kind, weights, family, y)
+        if posterior.classes is not None and posterior.class_weights is not None and y is not None:
+            by_class = posterior.class_weights[code_classes(y, posterior.classes).astype(np.intp)]
+        found = weigh(weights, len(rows), kind, by_class)
+        if kind == "relative" or not are_counts(weights):
+            return rows, found.total
+        check_size(
+            float(weights.sum()) * len(posterior.draws),
+            "Draws for every copy of a row",
+            "Use skbayes.metrics.loo.",
+        )
+        copies = np.rint(weights).astype(np.intp)
+        return np.repeat(rows, copies), None if by_class is None else np.repeat(found.each, copies)
 
     def to_pymc(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Build the model that `fit` would sample, to extend by hand. This needs no fit.
@@ -151,6 +165,7 @@ class ReportingModel(BayesianModel):
         """
         from skbayes.samplers.pymc_model import build_pymc_model
 
+        check_row_order(X, y=y, sample_weight=sample_weight)
         problem = describe_problem(self, read_table(X), y, sample_weight)
         return build_pymc_model(
             Model(problem.prior, build_data(problem.prior, problem.training)), named=True

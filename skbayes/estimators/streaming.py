@@ -8,12 +8,15 @@ import numpy as np
 from skbayes import priors
 from skbayes.design.design import Design
 from skbayes.design.table import Table, read_table
+from skbayes.design.target import check_row_order
 from skbayes.estimators.problem import (
     Observations,
     describe_problem,
+    design_arguments,
     prior_from_moments,
     sampling_request,
 )
+from skbayes.estimators.weights import settle_moments
 from skbayes.model.families import FAMILIES
 from skbayes.model.moments import Moments
 from skbayes.posterior.fingerprint import fingerprint_of_moments
@@ -44,18 +47,31 @@ def check_can_stream(estimator: Any) -> bool:
 
 def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     """Merge a batch into the estimator's moments and draw anew."""
+    check_row_order(X, y=y, sample_weight=sample_weight)
     if not estimator.__sklearn_is_fitted__():
         table = read_table(X)
         problem = describe_problem(estimator, table, y, sample_weight)
-        return finish(estimator, problem.design, problem.training.moments, table.has_text_names)
+        first = problem.seen.running_moments(problem.training)
+        return finish(estimator, problem.design, first, table.has_text_names)
     design, earlier = estimator.posterior_.design, estimator.posterior_.moments
     if earlier is None:
         raise ValueError(
             "partial_fit cannot go on from a fit by another sampler: start from a clone."
         )
+    _check_same_design(estimator)
     moments = reduce_batch(design, estimator._table(X), y, sample_weight)
     merged = earlier if moments is None else earlier.merged(moments)
     return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
+
+
+def _check_same_design(estimator: Any) -> None:
+    earlier = estimator.posterior_.design_arguments
+    for name, value in design_arguments(estimator).items():
+        if value != earlier[name]:
+            raise ValueError(
+                f"{name}={value!r}, but the earlier batches were reduced with {name}="
+                f"{earlier[name]!r}. Set it back, or start again from a clone."
+            )
 
 
 def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Moments | None:
@@ -67,11 +83,12 @@ def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Mo
     for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):
         if labels:
             raise factor.refuse_unknown(labels)
-    return training.moments
+    return seen.running_moments(training)
 
 
-def finish(estimator: Any, design: Design, moments: Moments, text_names: bool) -> Any:
-    """Scale the priors from `moments`, draw, and store the result."""
+def finish(estimator: Any, design: Design, running: Moments, text_names: bool) -> Any:
+    """Scale the weights and the priors from the `running` moments, draw, and store the result."""
+    weight_kind, moments = settle_moments(estimator.weight_kind, running)
     request, prior = sampling_request(estimator), prior_from_moments(estimator, design, moments)
     result = exact.sample(prior, moments, request)
     fingerprint = fingerprint_of_moments(moments)
@@ -83,8 +100,10 @@ def finish(estimator: Any, design: Design, moments: Moments, text_names: bool) -
         request.seed,
         False,
         fingerprint,
-        moments,
+        running,
         *moments.outcome_summary(),
+        weight_kind=weight_kind,
+        whole_outcomes=running.whole_outcomes,
     )
     return estimator._set_fitted(posterior, result.sampler, result.diagnostics, text_names)
 

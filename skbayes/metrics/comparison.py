@@ -9,6 +9,7 @@ from scipy import optimize
 
 from skbayes.design.table import read_table
 from skbayes.design.target import read_weights
+from skbayes.estimators.weights import weigh
 from skbayes.metrics.estimate import standard_error
 from skbayes.metrics.folds import Folds, group_codes, outcome
 from skbayes.metrics.leave_one_out import loo
@@ -83,6 +84,7 @@ def compare(
             for model in models.values()
         ]
     weights = (counts > 0) * (1.0 if weights is None else weights)
+    weighed = weigh(weights, len(weights), "frequency")
     values, clusters = np.array(pointwise), group_codes(X, groups)
     values[:, weights == 0] = 0.0
     for name, row in zip(models, values):
@@ -94,10 +96,10 @@ def compare(
     totals = values @ weights
     table = {
         "elpd": totals,
-        "se": [standard_error(row, weights, clusters) for row in values],
+        "se": [standard_error(row, weighed, clusters) for row in values],
         "elpd_diff": totals - totals.max(),
         "se_diff": [
-            standard_error(row - values[totals.argmax()], weights, clusters) for row in values
+            standard_error(row - values[totals.argmax()], weighed, clusters) for row in values
         ],
         "weight": _stacking_weights(values, weights),
     }

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from skbayes.estimators.weights import Weights
 from skbayes.support.types import Array
 
 
@@ -44,11 +45,12 @@ class LooEstimate(ElpdEstimate):
     n_integrated: int
 
 
-def standard_error(values: Array, weights: Array, clusters: Array | None = None) -> float:
-    """The standard error of a weighted sum, with rows or whole `clusters` as the independent units."""
+def standard_error(values: Array, weighed: Weights, clusters: Array | None = None) -> float:
+    """The standard error of a weighted sum of independent observations, or of whole `clusters`."""
+    weights = weighed.total
     deviations = values - weights @ values / weights.sum()
     if clusters is None:
-        total = weights.sum()
-        return float(np.sqrt(weights @ deviations**2 * total / max(total - 1, total / 2)))
+        total, squares = weights.sum(), (weights * weighed.each) @ deviations**2
+        return float(np.sqrt(squares * total / max(total - 1, total / 2)))
     sums = np.bincount(clusters, weights * deviations)[np.bincount(clusters, weights) > 0]
     return float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1))) if len(sums) > 1 else np.nan

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import hermite_e
 from scipy import special
 
+from skbayes.estimators.weights import Weights
 from skbayes.model.family import Family, Parameters
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
@@ -19,7 +20,7 @@ _MAX_WORK = 3000  # Rows times nodes, beyond which a refit is quicker.
 
 
 def integrated_log_likelihood(
-    predictive: Predictive, y: Array, weights: Array, row: int
+    predictive: Predictive, y: Array, weighed: Weights, row: int
 ) -> tuple[Array, Array] | None:
     """Return, for each draw, the row's log density and the log of what leaving it out removes.
 
@@ -41,7 +42,7 @@ def integrated_log_likelihood(
     p, slopes = chunk.parameters(np.arange(len(members))), chunk.slopes[k]
     p = p._replace(eta=p.eta - slopes @ draws.effects[k][chunk.rows.groups[k].codes[0]])
     loadings = np.tensordot(slopes, draws.factors[k], 1)
-    own, removed = members == row, min(weights[row], 1.0)
+    own, weights, removed = members == row, weighed.total, weighed.left_out[row]
 
     def evidence(change: float) -> Array:
         return _log_evidence(

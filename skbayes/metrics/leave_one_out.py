@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.estimators.weights import Weights
 from skbayes.metrics.estimate import ElpdEstimate, LooEstimate, standard_error
 from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
@@ -40,7 +41,8 @@ def loo(
     model : fitted estimator
         Anything that `skbayes.predictive` takes, unless a wrapper has itself learnt from y.
     X, y, sample_weight
-        The same as in `fit`. A weighted row loses one copy.
+        The same as in `fit`. A row with a frequency loses one copy, and a row with a relative
+        weight is left out whole.
     refit : bool, default=True
         False gives plain PSIS.
     max_refits : int, default=50
@@ -53,12 +55,12 @@ def loo(
     """
     check_count("max_refits", max_refits, least=0)
     rows = TrainingRows(model, X, y, sample_weight)
-    predictive, weights = rows.predictive, rows.weights
+    predictive = rows.predictive
     if predictive.n_draws < _LEAST_DRAWS:
         raise ValueError(
             f"loo needs at least {_LEAST_DRAWS} posterior draws, not {predictive.n_draws}."
         )
-    log_likelihood, removed = predictive.log_likelihood_function(rows.y), np.minimum(weights, 1.0)
+    log_likelihood, removed = predictive.log_likelihood_function(rows.y), rows.in_fit.left_out
     verbose = rows.unwrapped.estimator.verbose
 
     def on_block(p: Parameters, some: Array) -> Array:
@@ -70,7 +72,7 @@ def loo(
 
     # PSIS runs in Python, row by row, so threads would only contend.
     predictive.evaluator.n_jobs = 1
-    with progress("Leaving rows out", len(weights), verbose) as bar:
+    with progress("Leaving rows out", len(removed), verbose) as bar:
         pointwise, pareto_k, fitted = predictive.evaluator.reduce_draws(on_block).T
     limit = min(0.7, 1 - 1 / np.log10(predictive.n_draws))
     mended = _mend(rows, pointwise, pareto_k, limit, max_refits) if refit else (0, 0)
@@ -81,7 +83,7 @@ def loo(
             f"rows {listing(left.tolist())}. {remedy}, or use compare(cv=10).",
             stacklevel=2,
         )
-    summary = _totals(pointwise, fitted - pointwise, weights)
+    summary = _totals(pointwise, fitted - pointwise, rows.in_score)
     return LooEstimate(*summary, rows.spread(pointwise), rows.spread(pareto_k), *mended)
 
 
@@ -111,9 +113,9 @@ def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEs
         return np.column_stack([_log_mean_exp(values), values.var(axis=1, ddof=1)])
 
     fitted, variance = rows.predictive.evaluator.reduce_draws(on_block).T
-    penalty = variance * np.minimum(rows.weights, 1.0)
+    penalty = variance * rows.in_fit.left_out
     return ElpdEstimate(
-        *_totals(fitted - penalty, penalty, rows.weights), rows.spread(fitted - penalty)
+        *_totals(fitted - penalty, penalty, rows.in_score), rows.spread(fitted - penalty)
     )
 
 
@@ -121,7 +123,7 @@ def _mend(
     rows: TrainingRows, pointwise: Array, pareto_k: Array, limit: float, max_refits: int
 ) -> tuple[int, int]:
     """Replace doubtful estimates in place. Return how many were refitted, and how many integrated."""
-    predictive, weights = rows.predictive, rows.weights
+    predictive, weights = rows.predictive, rows.in_fit
     if not (doubtful := _doubtful_rows(predictive, pareto_k, limit)):
         return 0, 0
     outcomes, log_jacobian = predictive.density_terms(rows.y)
@@ -135,7 +137,7 @@ def _mend(
                 if k < pareto_k[row]:
                     pointwise[row], pareto_k[row] = value + log_jacobian[row], k
                     n_integrated += int(k <= limit)
-            if pareto_k[row] > limit and n_refits < max_refits and len(weights) > 1:
+            if pareto_k[row] > limit and n_refits < max_refits and len(rows.kept) > 1:
                 if not n_refits:
                     rows.check_unchanged()
                 # Without this row a flat prior may leave no posterior; the warning then names it.
@@ -160,8 +162,9 @@ def _doubtful_rows(predictive: Predictive, pareto_k: Array, limit: float) -> lis
     return order[doubtful[order]][:_MAX_MENDED].tolist()
 
 
-def _totals(pointwise: Array, penalty: Array, weights: Array) -> tuple[float, float, float]:
-    return float(weights @ pointwise), standard_error(pointwise, weights), float(weights @ penalty)
+def _totals(pointwise: Array, penalty: Array, weights: Weights) -> tuple[float, float, float]:
+    elpd, p = float(weights.total @ pointwise), float(weights.total @ penalty)
+    return elpd, standard_error(pointwise, weights), p
 
 
 def _log_mean_exp(values: Array) -> Array:
@@ -176,7 +179,9 @@ def _psis(log_likelihood: Array, log_removed: Array) -> tuple[Array, Array]:
     log_weights, pareto_k = -log_removed, np.zeros(len(log_removed))
     # Ratios this close to constant need no smoothing, and ArviZ cannot fit a tail to them.
     if (varied := np.ptp(log_removed, axis=1) > 1e-6).any():
-        with np.errstate(all="ignore"):  # A tail that cannot be fitted shows as a k of NaN.
+        with np.errstate(all="ignore"):
             log_weights[varied], pareto_k[varied] = array_stats.psislw(log_removed[varied])
-    value = _log_mean_exp(log_weights + log_likelihood) - _log_mean_exp(log_weights)
-    return value, np.where(np.isnan(pareto_k), np.inf, pareto_k)
+    # ArviZ reports a tail that it could not fit by NaN, in k or only in the weights.
+    failed = np.isnan(pareto_k) | np.isnan(log_weights.max(axis=1))
+    log_weights[failed], pareto_k[failed] = -log_removed[failed], np.inf
+    return _log_mean_exp(log_weights + log_likelihood) - _log_mean_exp(log_weights), pareto_k

@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 
 from skbayes.design.design import Design
-from skbayes.design.target import read_numbers, read_response, read_weights
+from skbayes.design.target import (
+    check_row_order,
+    code_classes,
+    read_numbers,
+    read_response,
+    read_weights,
+)
 from skbayes.estimators.problem import Observations, prior_settings, sampling_request
+from skbayes.estimators.weights import settle_kind, weigh
 from skbayes.model.build import Training, build_prior
 from skbayes.model.description import ModelPrior
 from skbayes.posterior.fingerprint import fingerprint, same_rows
@@ -24,8 +31,11 @@ class TrainingRows:
     ----------
     kept : ndarray
         The positions in X of the rows with a positive weight. All else refers to those rows.
-    y, weights : ndarray
-        The outcomes as the user gave them, and their weights.
+    y : ndarray
+        The outcomes as the user gave them.
+    weight_kind : str
+    in_fit, in_score : Weights
+        What the rows count for in the likelihood, and in a total score, which has no class weights.
     predictive : Predictive
     """
 
@@ -35,22 +45,27 @@ class TrainingRows:
         if posterior.prior_only:
             raise ValueError("A model with prior_only=True has no posterior to leave a row out of.")
         self._refuse(unwrapped.supervised())
+        check_row_order(X, y=y, sample_weight=sample_weight)
         table = unwrapped.table(X)
         self.n_rows, weights = table.n_rows, read_weights(sample_weight, table.n_rows)
         self.kept = np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
         given = read_response(X, table, posterior.design.response) if y is None else y
         self.seen = seen = Observations.read(table, given, weights, None, "LOO")
         self.y = seen.y
-        self.weights = np.ones(self.n_rows) if seen.weights is None else seen.weights
+        family, by_class = posterior.prior.family, None
+        self.weight_kind = settle_kind(posterior.weight_kind, seen.weights, family.name, seen.y)
+        if posterior.classes is not None and posterior.class_weights is not None:
+            codes = code_classes(seen.y, posterior.classes)
+            by_class = posterior.class_weights[codes.astype(np.intp)]
+        self.in_fit = weigh(seen.weights, len(self.kept), self.weight_kind, by_class)
+        self.in_score = weigh(seen.weights, len(self.kept), self.weight_kind)
         self.predictive = unwrapped.predictive_of(seen.table)
         if unwrapped.target_transformers:
             if getattr(self.predictive, "slope", None) is None:
                 self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
             seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))
-        self.training = training = seen.training(
-            posterior.design, posterior.prior.family, posterior.classes
-        )
-        if not same_rows(posterior.fingerprint, fingerprint(training, posterior.prior.family)):
+        self.training = self._training(seen, posterior.design)
+        if not same_rows(posterior.fingerprint, fingerprint(self.training, family)):
             raise ValueError(
                 "These are not the rows that the model was fitted to. LOO and WAIC need the same X, "
                 "y and sample_weight as fit. To score other rows use prediction_summary, or refit on "
@@ -72,6 +87,12 @@ class TrainingRows:
         full[self.kept] = values
         return full
 
+    def _training(self, seen: Observations, design: Design) -> Training:
+        fitted = self.posterior
+        return seen.training(
+            design, fitted.prior.family, fitted.classes, self.weight_kind, fitted.class_weights
+        )
+
     def _prior(self, design: Design, training: Training) -> ModelPrior:
         classes, settings = self.posterior.classes, prior_settings(self.unwrapped.estimator)
         labels = None if classes is None else classes.tolist()
@@ -91,10 +112,10 @@ class TrainingRows:
             )
 
     def refit_without(self, row: int) -> float:
-        """Fit again with one copy of a row left out, and return that row's log density."""
+        """Fit again without a row, or one copy of it, and return that row's log density."""
         posterior, estimator, seen = self.posterior, self.unwrapped.estimator, self.seen
-        weights = self.weights.copy()
-        weights[row] = max(weights[row] - 1, 0.0)
+        weights = np.ones(len(self.kept)) if seen.weights is None else seen.weights.copy()
+        weights[row] = 0.0 if self.weight_kind == "relative" else max(weights[row] - 1, 0.0)
         rest = Observations.read(seen.table, seen.y, weights, None, "LOO")
         rest.weights = None if seen.weights is None else rest.weights
         # A level that loses its only row becomes a new group, whose effect is integrated over.
@@ -102,8 +123,8 @@ class TrainingRows:
             replace(group, levels=[group.levels[k] for k in np.unique(values.codes[weights > 0])])
             for group, values in zip(posterior.design.groups, self.predictive.rows.groups)
         ]
-        design, family = replace(posterior.design, groups=groups), posterior.prior.family
-        training = rest.training(design, family, posterior.classes)
+        design = replace(posterior.design, groups=groups)
+        training = self._training(rest, design)
         prior = self._prior(design, training)
         request = replace(
             sampling_request(estimator, posterior.seed), verbose=False, prior_only=False

@@ -1,6 +1,7 @@
 """Weighted means and centred cross-products: all that a linear model needs of its rows."""
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -30,11 +31,19 @@ class Moments:
     root : ndarray of shape (rank, n_columns + 1)
         ``root.T @ root`` is the centred cross-product matrix. Keeping the root keeps the accuracy
         of a QR decomposition.
+    weight_norm : float or None
+        The root of the sum of the squared weights. This and the two flags are filled in only for
+        moments that later batches may join.
+    whole_weights, whole_outcomes : bool
+        Whether every weight, and every outcome, was a whole number.
     """
 
     total: float
     mean: Array
     root: Array
+    weight_norm: float | None = None
+    whole_weights: bool = True
+    whole_outcomes: bool = False
 
     def spread(self, columns: Array) -> Array:
         """The sample sd of each of `columns`, which are combinations of those of `root`."""
@@ -52,9 +61,21 @@ class Moments:
     def merged(self, other: "Moments") -> "Moments":
         """The statistics of both sets of rows together."""
         total, gap = self.total + other.total, other.mean - self.mean
-        between = np.sqrt(self.total * other.total / total) * gap
+        between = np.sqrt(self.total * (other.total / total)) * gap
         root = np.linalg.qr(np.vstack([self.root, other.root, between]), mode="r")
-        return Moments(total, self.mean + gap * (other.total / total), root)
+        first, second = self.weight_norm, other.weight_norm
+        return Moments(
+            total,
+            self.mean + gap * (other.total / total),
+            root,
+            None if first is None or second is None else math.hypot(first, second),
+            self.whole_weights and other.whole_weights,
+            self.whole_outcomes and other.whole_outcomes,
+        )
+
+    def reweighted(self, factor: float) -> "Moments":
+        """The sums with every weight multiplied by `factor`."""
+        return Moments(self.total * factor, self.mean, self.root * math.sqrt(factor))
 
 
 def compute_moments(X: Matrix, y: Array, weights: Array | None, n_jobs: int | None = 1) -> Moments:

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +27,16 @@ class Posterior:
     fingerprint : ndarray
         Sums over the training rows, by which LOO recognises them.
     moments : Moments or None
-        Kept where `partial_fit` could go on from them.
+        Kept where `partial_fit` could go on from them, under the weights as they were given.
     y_mean, y_sd : float
         Roughly where the training outcomes lay.
+    weight_kind : {"frequency", "relative", "auto"}
+        What the sample weights were taken for; "auto" if there were none, or only whole ones.
+    class_weights : ndarray of shape (n_classes,), or None
+    whole_outcomes : bool
+        Whether every training outcome was a whole number.
+    design_arguments : dict or None
+        The estimator's arguments that shaped the design.
     """
 
     design: Design
@@ -41,6 +49,10 @@ class Posterior:
     moments: Moments | None
     y_mean: float
     y_sd: float
+    weight_kind: str = "frequency"
+    class_weights: Array | None = None
+    whole_outcomes: bool = False
+    design_arguments: dict[str, Any] | None = None
 
     @functools.cached_property
     def mean_coefficients(self) -> Array:

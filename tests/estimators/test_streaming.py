@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_validate
 
+import skbayes
 from skbayes import BayesianLinearRegression, metrics
 from skbayes.priors import Laplace
 from tests.helpers import estimator, simulate
@@ -36,6 +37,46 @@ def test_partial_fit_is_exact(formula, size):
     assert metrics.waic(model, table, y, WEIGHTS).elpd == pytest.approx(
         metrics.waic(whole, table, y, WEIGHTS).elpd
     )
+
+
+# Whole in the first batches, so that only later ones show "auto" what they are.
+FADING = np.where(np.arange(300) < 140, 2.0 * WEIGHTS, 0.99 ** np.arange(300))
+
+
+@pytest.mark.parametrize(
+    ("kind", "weights"),
+    [
+        ("auto", FADING),
+        ("auto", FADING[::-1] * 1e-170),
+        ("relative", WEIGHTS),
+        ("frequency", FADING),
+    ],
+)
+def test_weights_are_scaled_over_all_batches(kind, weights, tmp_path):
+    model = estimator("gaussian", "x + z", weight_kind=kind).fit(X[:70], y[:70], weights[:70])
+    for start in range(70, 300, 70):
+        rows = slice(start, start + 70)
+        skbayes.save(model, tmp_path / "model")
+        model = skbayes.load(tmp_path / "model").partial_fit(X[rows], y[rows], weights[rows])
+    whole = clone(model).fit(X, y, weights)
+    assert_same_fit(model, whole)
+    assert metrics.waic(model, X, y, weights).elpd == pytest.approx(
+        metrics.waic(whole, X, y, weights).elpd
+    )
+
+
+@pytest.mark.parametrize(
+    "change", [{"formula": "z"}, {"fit_intercept": False}, {"handle_unknown": "error"}]
+)
+def test_the_design_cannot_change_between_batches(change, tmp_path):
+    model = estimator("gaussian", "x").partial_fit(X[:100], y[:100])
+    earlier = model.get_params()
+    skbayes.save(model.set_params(**change), tmp_path / "model")
+    for each in (model, skbayes.load(tmp_path / "model")):
+        with pytest.raises(ValueError, match=f"{next(iter(change))}=.*clone"):
+            each.partial_fit(X[100:], y[100:])
+    model.set_params(**earlier | {"prior_scale": 0.5})
+    assert_same_fit(model.partial_fit(X[100:], y[100:]), clone(model).fit(X, y))
 
 
 @pytest.mark.parametrize("unknown", ["error", "prior"])
@@ -70,6 +111,15 @@ def test_a_dask_frame_learns_levels_and_splines_from_every_partition(client, for
     assert_same_fit(
         clone(model).fit(frame, sample_weight=frame["w"]),
         model.fit(table, sample_weight=table["w"]),
+    )
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + a"])
+def test_a_dask_frame_scales_relative_weights_over_all_partitions(client, formula):
+    table, model = X.assign(y=y, w=FADING), estimator("gaussian", formula)
+    frame = dd.from_pandas(table, npartitions=5)
+    assert_same_fit(
+        clone(model).fit(frame, sample_weight=frame["w"]), model.fit(table, sample_weight=FADING)
     )
 
 
