@@ -12,9 +12,7 @@ from skbayes.support.limits import check_columns
 from skbayes.support.types import Array
 
 
-def learn_layout(
-    formula: Formula, table: Table, weights: Array | None, spare_level: bool
-) -> Layout:
+def learn_layout(formula: Formula, table: Table, weights: Array | None) -> Layout:
     """Learn the factors of a formula's terms, and code the terms without redundant columns."""
     for expression in formula.removed:
         for name in expression.columns:
@@ -41,7 +39,7 @@ def learn_layout(
         blocks += _code_term(members, factors, spanned)
         check_columns(len(blocks), "The formula")
     offsets = [_learn_offset(expression, table) for expression in formula.offsets]
-    layout = Layout(formula.intercept, factors, blocks, offsets, spare_level)
+    layout = Layout(formula.intercept, factors, blocks, offsets)
     check_columns(layout.starts[-1], "The formula")
     return layout
 

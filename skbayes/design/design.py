@@ -1,11 +1,13 @@
 """Everything that `fit` learns about X, and the encoding of new rows with it."""
 
+import functools
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from skbayes.design import coverage
 from skbayes.design.coding import learn_layout
 from skbayes.design.expression import Expression
 from skbayes.design.formula import Formula, GroupTerm, parse_formula
@@ -33,15 +35,25 @@ class Formulas:
 
 @dataclass
 class Rows:
-    """Checked rows of X, ready to be turned into matrices."""
+    """Checked rows of X, ready to be turned into matrices.
+
+    `absent` holds, by variable, the levels among them that had no training rows.
+    """
 
     mean: Values
     sigma: Values | None
     groups: list[GroupValues]
     trials: Array | None
+    absent: dict[str, coverage.Absent] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.mean.n_rows
+
+    @property
+    def parts(self) -> list[Values]:
+        """The values of the mean, of sigma if it has a formula, and of each group term."""
+        slopes = [values for group in self.groups for values in group.slopes]
+        return [self.mean, *([] if self.sigma is None else [self.sigma]), *slopes]
 
     def take(self, rows: Index) -> "Rows":
         """Select rows by position."""
@@ -50,6 +62,7 @@ class Rows:
             None if self.sigma is None else self.sigma.take(rows),
             [group.take(rows) for group in self.groups],
             None if self.trials is None else self.trials[rows],
+            {name: absent.take(rows) for name, absent in self.absent.items()},
         )
 
 
@@ -65,6 +78,10 @@ class Design:
         Whether those were the user's own names.
     response : str or None
         The left side of the formula.
+    handle_unknown : {"warn", "prior", "error"}
+        What to say when a level with no training rows is predicted.
+    cells : dict
+        The levels, and the cells of interactions, that had rows. Without an entry, all count.
     """
 
     names: tuple[str, ...]
@@ -74,6 +91,26 @@ class Design:
     sigma: Layout | None
     groups: list[Grouping]
     trials: str | None
+    handle_unknown: str = "error"
+    cells: coverage.Cells = field(default_factory=dict)
+
+    @property
+    def layouts(self) -> list[Layout]:
+        """The layouts of the mean, of sigma if it has a formula, and of each group term."""
+        slopes = [layout for grouping in self.groups for layout in grouping.layouts]
+        return [self.mean, *([] if self.sigma is None else [self.sigma]), *slopes]
+
+    @functools.cached_property
+    def _gaps(self) -> set[coverage.Names]:
+        return coverage.incomplete(self.cells, self.layouts)
+
+    def fitted_to(self, table: Table) -> "Design":
+        """The same columns, for a fit in which just the rows of `table` count."""
+        coded = {}
+        for factor in (factor for layout in self.layouts for factor in layout.factors):
+            if factor.levels is not None:
+                coded[factor.source.text] = factor.read(table).coded()
+        return replace(self, cells=coverage.find_cells(self.layouts, coded))
 
     def table(self, X: Any, owner: str = "the model") -> Table:
         """Read X with its columns named as in `fit`."""
@@ -81,7 +118,7 @@ class Design:
 
     def encode(self, table: Table, groups: Container[str] | None = None) -> Rows:
         """Check and encode the rows of `table`. Groupings not among `groups` get no columns."""
-        return Rows(
+        rows = Rows(
             read_values(self.mean, table),
             None if self.sigma is None else read_values(self.sigma, table),
             [
@@ -92,6 +129,21 @@ class Design:
             ],
             None if self.trials is None else _read_trials(table, self.trials),
         )
+        if not self.mean.spare_level:
+            rows.absent = coverage.find_absent(self.cells, self._gaps, rows.parts)
+        return rows
+
+    def check_levels(self, rows: Rows, named: list[Array]) -> None:
+        """Before a prediction, warn of or refuse the levels and cells that had no training rows.
+
+        `named` says, for the mean and then for any sigma, whether the user gave each column a prior.
+        """
+        if rows.absent or self._gaps:
+            parts = rows.parts
+            slopes = [np.zeros(values.layout.starts[-1], bool) for values in parts[len(named) :]]
+            pairs = list(zip(parts, named + slopes))
+            coverage.check_absent(rows.absent, pairs, self.handle_unknown)
+            coverage.warn_of_empty_cells(self.cells, self._gaps, pairs)
 
 
 def resolve_formulas(
@@ -136,17 +188,19 @@ def resolve_formulas(
 def learn_design(
     formulas: Formulas, table: Table, weights: Array | None, handle_unknown: str
 ) -> Design:
-    """Learn levels and transforms from the training rows."""
-    mean, sigma, spare_level = formulas.mean, formulas.sigma, handle_unknown == "prior"
-    return Design(
+    """Learn levels and transforms from the training rows, none of which has a weight of zero."""
+    mean, sigma = formulas.mean, formulas.sigma
+    design = Design(
         table.names,
         table.named,
         mean.response,
-        learn_layout(mean, table, weights, spare_level),
-        None if sigma is None else learn_layout(sigma, table, weights, spare_level),
-        learn_groupings(mean.groups, table, weights, spare_level),
+        learn_layout(mean, table, weights),
+        None if sigma is None else learn_layout(sigma, table, weights),
+        learn_groupings(mean.groups, table, weights),
         formulas.trials,
+        handle_unknown,
     )
+    return design.fitted_to(table)
 
 
 def _columns(table: Table, keys: Any, argument: str) -> list[Expression]:

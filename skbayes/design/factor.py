@@ -10,14 +10,13 @@ from skbayes.design.column import Column, check_finite
 from skbayes.design.expression import Expression
 from skbayes.design.functions import CATEGORICAL
 from skbayes.design.interpreter import evaluate
-from skbayes.design.known_levels import with_known_levels
 from skbayes.design.table import Table
 from skbayes.design.text_checks import check_predictor_text, warn_of_near_duplicates
 from skbayes.support.messages import listing, suggestion
 from skbayes.support.types import Array
 
 UNKNOWN = "<unknown>"
-"""The spare level that `handle_unknown="prior"` adds to each categorical predictor."""
+"""The name of a layout's spare level, which tables leave out."""
 
 
 @dataclass
@@ -83,14 +82,14 @@ class Factor:
         return recode(codes, labels, self.positions)
 
     def refuse_unknown(self, labels: list[Any]) -> ValueError:
-        """The error for levels that `fit` did not see."""
+        """The error for levels that come too late to get a column."""
         hint = (
             suggestion(str(labels[0]), map(str, self.levels or ())) if self.kind == "text" else ""
         )
         return ValueError(
-            f"{self.name!r} has levels that were not seen in fit: {listing(labels)}; it knows "
-            f"{listing(self.levels or ())}.{hint} Declare every level with a categorical dtype, "
-            'model the column with a group term such as (1 | g), or set handle_unknown="prior".'
+            f"{self.name!r} has levels that were not in the first batch: {listing(labels)}; it knows "
+            f"{listing(self.levels or ())}.{hint} Declare every level from the start, with a "
+            "categorical dtype or C(..., levels=[...])."
         )
 
 
@@ -118,8 +117,6 @@ def learn_factor(
             return factor
         check_predictor_text(column, weights)
     labels = list(dict.fromkeys(read_labels(column)[1]))
-    if source.is_column and not column.declared:
-        labels = with_known_levels(column.name, labels)
     factor.levels = _ordered(factor, labels if column.declared else sorted(labels), options or {})
     return factor
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skbayes.design.coding import learn_layout
+from skbayes.design.coverage import combine
 from skbayes.design.factor import Factor, read_labels, recode
 from skbayes.design.formula import GroupTerm
 from skbayes.design.functions import CATEGORICAL
@@ -74,7 +74,7 @@ class Grouping:
     def encode(self, table: Table) -> "GroupValues":
         """Find each row's level, and read the columns whose slopes vary."""
         coded = [key.read_as_learnt(table).coded() for key in self.keys]
-        codes, unseen = recode(*_combine(coded), self.positions)
+        codes, unseen = recode(*combine(coded), self.positions)
         for k, key in enumerate(self.keys) if unseen else ():
             known, new = self._known_labels[k], {level[k] for level in unseen}
             if key.kind == "text":
@@ -105,7 +105,7 @@ class GroupValues:
 
 
 def learn_groupings(
-    terms: tuple[GroupTerm, ...], table: Table, weights: Array | None, spare_level: bool
+    terms: tuple[GroupTerm, ...], table: Table, weights: Array | None
 ) -> list[Grouping]:
     """Learn the group terms, gathered by grouping factor."""
     groupings: dict[frozenset[Any], Grouping] = {}
@@ -113,7 +113,7 @@ def learn_groupings(
         if frozenset(term.by) not in groupings:
             groupings[frozenset(term.by)] = _learn_levels(term, table)
         grouping = groupings[frozenset(term.by)]
-        grouping.layouts.append(learn_layout(term.effects, table, weights, spare_level))
+        grouping.layouts.append(learn_layout(term.effects, table, weights))
         grouping.correlated.append(term.correlated)
     for grouping in groupings.values():
         name = grouping.name
@@ -142,7 +142,7 @@ def _learn_levels(term: GroupTerm, table: Table) -> Grouping:
         coded.append(read_labels(column))
         if options is None and not column.declared:
             _check_not_fractions(column.name, coded[-1][1])
-    codes, levels = _combine(coded)
+    codes, levels = combine(coded)
     used = np.flatnonzero(np.bincount(codes))
     return Grouping(keys, sorted({levels[position] for position in used}), [], [])
 
@@ -154,12 +154,3 @@ def _check_not_fractions(name: str, labels: list[Any]) -> None:
             "had been scaled. Pass it through unchanged, for example with ColumnTransformer(..., "
             'remainder="passthrough"), or give it a categorical dtype if these are its labels.'
         )
-
-
-def _combine(coded: list[tuple[Array, list[Any]]]) -> tuple[Array, list[tuple[Any, ...]]]:
-    """Code the combinations of several columns' labels that occur."""
-    codes, levels = coded[0][0], [(label,) for label in coded[0][1]]
-    for other, labels in coded[1:]:
-        codes, pairs = pd.factorize(codes * len(labels) + other)
-        levels = [(*levels[k // len(labels)], labels[k % len(labels)]) for k in pairs.tolist()]
-    return codes, levels

@@ -36,13 +36,17 @@ class ColumnInfo(NamedTuple):
 
 @dataclass
 class Layout:
-    """The population-level columns of a formula, the intercept aside."""
+    """The population-level columns of a formula, the intercept aside.
+
+    Only a model from a file of format 1 has a `spare_level`: a last level of each categorical
+    factor, which all unseen labels take.
+    """
 
     intercept: bool
     factors: list[Factor]
     blocks: list[Block]
     offsets: list[Factor]
-    spare_level: bool
+    spare_level: bool = False
 
     @functools.cached_property
     def plain_names(self) -> tuple[str, ...] | None:

@@ -47,7 +47,8 @@ class Values:
         layout, shape = self.layout, (self.n_rows, self.layout.starts[-1])
         per_row = sum(
             math.prod(layout.factors[factor].width or 1 for factor in block.factors)
-            for block in layout.blocks
+            for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:])
+            if stop > start
         )
         as_sparse = not dense and shape[1] > _SPARSE_RATIO * (per_row + 2)
         check_size(
@@ -58,7 +59,7 @@ class Values:
         entries = (
             (start + column, value)
             for block, start in zip(layout.blocks, layout.starts)
-            for column, value in self._entries(block)
+            for column, value in block_entries(layout, block, self.factors)
         )
         if as_sparse:
             columns, values = np.empty((shape[0], per_row), np.intp), np.empty((shape[0], per_row))
@@ -78,26 +79,11 @@ class Values:
                 matrix[:, column] = value
         return matrix
 
-    def _entries(self, block: Block) -> list[tuple[Any, Any]]:
-        """List a block's possible non-zeros as (column, value), each fixed or one a row."""
-        entries: list[tuple[Any, Any]] = []
-        stride = 1
-        for position, reduced in zip(block.factors, block.reduced):
-            factor, values = self.layout.factors[position], self.factors[position]
-            if factor.levels is not None:
-                level = np.minimum(values, len(factor.levels)) - reduced
-                own = [(np.maximum(level, 0), (level >= 0).astype(np.float64))]
-            else:
-                own = list(enumerate(values.T)) if factor.width else [(0, values)]
-            entries = (
-                [(c + stride * k, v * x) for k, x in own for c, v in entries] if entries else own
-            )
-            stride *= self.layout.width(position, reduced)
-        return entries
-
     def unseen_cells(self) -> list[tuple[slice, Array, tuple[Any, ...]]]:
-        """List (columns, rows, labels) for each block and each combination of unseen labels."""
-        cells = []
+        """List (columns, rows, labels) for each block and set of labels that take a spare level."""
+        cells: list[tuple[slice, Array, tuple[Any, ...]]] = []
+        if not self.layout.spare_level:
+            return cells
         for block, start, stop in zip(
             self.layout.blocks, self.layout.starts, self.layout.starts[1:]
         ):
@@ -113,6 +99,29 @@ class Values:
         return cells
 
 
+def block_entries(layout: Layout, block: Block, factors: list[Array]) -> list[tuple[Any, Any]]:
+    """List a block's possible non-zeros as (column, value), each fixed or one a row.
+
+    A level that has no column gets zeros. The `factors` may have a last axis of draws.
+    """
+    entries: list[tuple[Any, Any]] = []
+    stride = 1
+    for position, reduced in zip(block.factors, block.reduced):
+        factor, values = layout.factors[position], factors[position]
+        width = layout.width(position, reduced)
+        if not width:  # The contrasts of a single level.
+            return []
+        if factor.levels is not None:
+            level = np.minimum(values, len(factor.levels)) - reduced
+            column = level.clip(0, width - 1)
+            own = [(column, (column == level).astype(np.float64))]
+        else:
+            own = list(enumerate(values.swapaxes(0, 1))) if factor.width else [(0, values)]
+        entries = [(c + stride * k, v * x) for k, x in own for c, v in entries] if entries else own
+        stride *= width
+    return entries
+
+
 def read_values(layout: Layout, table: Table) -> Values:
     """Read and check everything that a layout's columns are made from."""
     offsets = [factor.encode(table)[0] for factor in layout.offsets]
@@ -122,8 +131,6 @@ def read_values(layout: Layout, table: Table) -> Values:
     values, unseen = [], []
     for factor in layout.factors:
         value, labels = factor.encode(table)
-        if labels and not layout.spare_level:
-            raise factor.refuse_unknown(labels)
         if labels and factor.kind == "text":
             warn_of_near_duplicates(factor.name, [*factor.positions, *labels], set(labels))
         values.append(value)

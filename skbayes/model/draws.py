@@ -87,16 +87,14 @@ class Draws:
         named: dict[str, Array | None] = {}
         for output, span in zip(prior.outputs, prior.spans):
             named.update(zip(output.names, self.coefficients[span]))
-            for position in output.spare:
-                del named[output.names[position]]
         for name, values in (("sigma", self.sigma), (prior.family.aux_name, self.aux)):
             if name and values is not None:
                 named[name] = values
         for group, factor in zip(prior.groups, self.factors):
             sd = np.sqrt((factor**2).sum(axis=1))
             cor = [(factor[i] * factor[j]).sum(0) / (sd[i] * sd[j]) for i, j, _ in group.pairs]
-            pairs = zip([*group.sd_names, *group.cor_names], [*sd, *cor])
-            named.update((name, values) for name, values in pairs if UNKNOWN not in name)
+            named.update(zip([*group.sd_names, *group.cor_names], [*sd, *cor]))
         if self.shrinkage is not None:
             named.update(zip(Shrinkage.NAMES, self.shrinkage))
+        named = {name: values for name, values in named.items() if UNKNOWN not in name}
         return list(named), np.array(list(named.values())).reshape(len(named), len(self))

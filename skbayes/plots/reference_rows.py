@@ -35,12 +35,7 @@ def named_groups(subject: Subject, named: set[str]) -> list[str]:
 def label_columns(subject: Subject) -> set[str]:
     """The columns that the estimator reads as labels or as counts of trials."""
     design = subject.posterior.design
-    layouts = [
-        design.mean,
-        design.sigma,
-        *(layout for group in design.groups for layout in group.layouts),
-    ]
-    factors = [f for layout in layouts if layout for f in layout.factors if f.levels is not None]
+    factors = [f for layout in design.layouts for f in layout.factors if f.levels is not None]
     factors += [key for group in design.groups for key in group.keys]
     return {name for factor in factors for name in factor.source.columns} | {design.trials or ""}
 

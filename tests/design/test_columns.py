@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skbayes import BayesianLinearRegression, HierarchicalRegression
-from tests.helpers import Z, estimator, simulate
+from tests.helpers import estimator, simulate
 
 X, y = simulate(n=60)
 MODEL = estimator("gaussian", "x + a + (1 | g)").fit(X, y)
@@ -55,25 +55,6 @@ def test_a_missing_value_made_by_the_formula_or_in_y():
 def test_unused_columns_may_be_broken_or_absent():
     model = clone(MODEL).fit(with_cell("z", np.nan).assign(junk=[{}] * 60), y)
     np.testing.assert_array_equal(model.predict(X[["g", "a", "x"]]), MODEL.predict(X))
-
-
-def test_an_unseen_level_names_the_ways_out():
-    with pytest.raises(ValueError, match=r"'rare'.*categorical dtype.*group term.*handle_unknown"):
-        MODEL.predict(with_cell("a", "rare"))
-
-
-def test_an_unseen_or_empty_level_has_its_prior():
-    new = X[:3].assign(a=["rare", "rare", "other"], x=0.0)
-    declared = X.assign(a=pd.Categorical(X["a"], ["low", "mid", "top", "rare", "other"]))
-    for table, unknown in ((X, "prior"), (declared, "error")):
-        model = estimator("gaussian", "x + a", handle_unknown=unknown).fit(table, y)
-        effects = model.sample_posterior_mean(new) - model.sample_posterior_mean(
-            new.assign(a="low")
-        )
-        assert abs(effects[:, 0].std() / (2.5 * y.std(ddof=1)) - 1) < Z / np.sqrt(2 * 4000)
-        np.testing.assert_allclose(effects[:, 0], effects[:, 1])
-        assert abs(np.corrcoef(effects.T)[0, 2]) < Z / np.sqrt(4000)
-        assert not model.summary().index.str.contains("unknown").any()
 
 
 def test_a_constant_column_keeps_a_finite_prior_and_changes_nothing():

@@ -18,7 +18,7 @@ X, y = simulate(n=60)
 
 def matrix(formula, training=X, new=X):
     table = read_table(training)
-    design = learn_design(resolve_formulas(table, formula), table, None, False)
+    design = learn_design(resolve_formulas(table, formula), table, None, "warn")
     values = design.encode(read_table(new)).mean.matrix(dense=True)
     return pd.DataFrame(values, columns=[column.name for column in design.mean.columns])
 
