@@ -109,6 +109,7 @@ def block_entries(layout: Layout, block: Block, factors: list[Array]) -> list[tu
     for position, reduced in zip(block.factors, block.reduced):
         factor, values = layout.factors[position], factors[position]
         width = layout.width(position, reduced)
+        own: list[tuple[Any, Any]]
         if not width:  # The contrasts of a single level.
             return []
         if factor.levels is not None:

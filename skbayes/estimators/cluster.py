@@ -15,7 +15,6 @@ from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
 from skbayes.estimators import streaming
 from skbayes.estimators.problem import Observations, describe_problem, read_formulas
-from skbayes.model.moments import Moments
 from skbayes.support.limits import MAX_COLUMNS
 from skbayes.support.slices import blocks, spans
 
@@ -149,7 +148,7 @@ def _learn(estimator: Any, design: Design | None, X: Any, y: Any, weights: Any) 
     return describe_problem(estimator, read_table(X), y, weights).design
 
 
-def _reduce(design: Design, X: Any, y: Any, weights: Any) -> Moments | None:
+def _reduce(design: Design, X: Any, y: Any, weights: Any) -> streaming.Reduced | None:
     check_row_order(X, y=y, sample_weight=weights)
     return (
         None
@@ -158,6 +157,6 @@ def _reduce(design: Design, X: Any, y: Any, weights: Any) -> Moments | None:
     )
 
 
-def _merge(parts: list[Moments | None]) -> Moments | None:
+def _merge(parts: list[streaming.Reduced | None]) -> streaming.Reduced | None:
     found = [part for part in parts if part is not None]
-    return functools.reduce(Moments.merged, found) if found else None
+    return functools.reduce(streaming.Reduced.merged, found) if found else None

@@ -1,11 +1,13 @@
 """Fit the Gaussian linear model from rows that never sit in memory together."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from skbayes import priors
+from skbayes.design.coverage import Cells, coded_levels, find_cells, merge_cells
 from skbayes.design.design import Design
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
@@ -22,6 +24,18 @@ from skbayes.model.moments import Moments
 from skbayes.posterior.fingerprint import fingerprint_of_moments
 from skbayes.posterior.posterior import Posterior
 from skbayes.samplers import exact
+
+
+@dataclass
+class Reduced:
+    """All that is kept of some rows: their moments, and which levels and cells they hold."""
+
+    moments: Moments
+    cells: Cells
+
+    def merged(self, other: "Reduced") -> "Reduced":
+        """The same for both sets of rows together."""
+        return Reduced(self.moments.merged(other.moments), merge_cells(self.cells, other.cells))
 
 
 def check_can_stream(estimator: Any) -> bool:
@@ -51,7 +65,7 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     if not estimator.__sklearn_is_fitted__():
         table = read_table(X)
         problem = describe_problem(estimator, table, y, sample_weight)
-        first = problem.seen.running_moments(problem.training)
+        first = Reduced(problem.seen.running_moments(problem.training), problem.design.cells)
         return finish(estimator, problem.design, first, table.has_text_names)
     design, earlier = estimator.posterior_.design, estimator.posterior_.moments
     if earlier is None:
@@ -59,8 +73,9 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
             "partial_fit cannot go on from a fit by another sampler: start from a clone."
         )
     _check_same_design(estimator)
-    moments = reduce_batch(design, estimator._table(X), y, sample_weight)
-    merged = earlier if moments is None else earlier.merged(moments)
+    merged = Reduced(earlier, design.cells)
+    if batch := reduce_batch(design, estimator._table(X), y, sample_weight):
+        merged = merged.merged(batch)
     return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
 
 
@@ -74,8 +89,8 @@ def _check_same_design(estimator: Any) -> None:
             )
 
 
-def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Moments | None:
-    """The moments of a batch under a design learnt earlier, or None if every weight is zero."""
+def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Reduced | None:
+    """What is kept of a batch under a design learnt earlier, or None if every weight is zero."""
     if sample_weight is not None and not np.any(sample_weight):
         return None
     seen = Observations.read(table, y, sample_weight, design.response, "partial_fit")
@@ -83,11 +98,13 @@ def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Mo
     for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):
         if labels:
             raise factor.refuse_unknown(labels)
-    return seen.running_moments(training)
+    cells = find_cells(design.layouts, coded_levels(training.rows.parts))
+    return Reduced(seen.running_moments(training), cells)
 
 
-def finish(estimator: Any, design: Design, running: Moments, text_names: bool) -> Any:
-    """Scale the weights and the priors from the `running` moments, draw, and store the result."""
+def finish(estimator: Any, design: Design, reduced: Reduced, text_names: bool) -> Any:
+    """Scale the weights and the priors from the moments so far, draw, and store the result."""
+    design, running = replace(design, cells=reduced.cells), reduced.moments
     weight_kind, moments = settle_moments(estimator.weight_kind, running)
     request, prior = sampling_request(estimator), prior_from_moments(estimator, design, moments)
     result = exact.sample(prior, moments, request)

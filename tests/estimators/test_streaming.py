@@ -87,6 +87,32 @@ def test_a_new_level_is_an_error_that_loses_nothing(unknown):
     assert_same_fit(model.partial_fit(X[100:], y[100:]), clone(model).fit(X, y))
 
 
+def assert_same_levels(first, second):
+    new = X[:4].assign(a=["empty", "weightless", "top", "unseen"], b="p")
+    with pytest.warns(UserWarning, match="no rows in fit: 'empty', 'weightless', 'unseen';"):
+        found = first.sample_posterior_mean(new)
+    with pytest.warns(UserWarning):
+        np.testing.assert_allclose(found, second.sample_posterior_mean(new), atol=1e-7)
+    assert first.posterior_.design.cells == second.posterior_.design.cells
+
+
+LATE = X.assign(y=y, w=WEIGHTS, b=pd.Categorical(np.resize(["p", "q"], 300))).sort_values("a")
+LATE = LATE.reset_index(drop=True).assign(
+    a=lambda table: pd.Categorical(
+        table["a"].where(table["w"] > 0, "weightless"), ["empty", "low", "mid", "top", "weightless"]
+    )
+)
+
+
+def test_partial_fit_knows_which_levels_have_had_rows():
+    model = estimator("gaussian", "y ~ x + a * b")
+    with pytest.warns(UserWarning, match="no rows in fit: 'top'"):
+        model.partial_fit(LATE[:50], sample_weight=LATE["w"][:50]).predict(X.assign(a="top", b="p"))
+    for start in range(50, 300, 50):
+        model.partial_fit(LATE[start : start + 50], sample_weight=LATE["w"][start : start + 50])
+    assert_same_levels(model, clone(model).fit(LATE, sample_weight=LATE["w"]))
+
+
 def test_other_models_have_no_partial_fit():
     assert not hasattr(BayesianLinearRegression(prior_coef=Laplace()), "partial_fit")
     with pytest.raises(ValueError, match="needs the exact sampler"):
@@ -120,6 +146,13 @@ def test_a_dask_frame_scales_relative_weights_over_all_partitions(client, formul
     frame = dd.from_pandas(table, npartitions=5)
     assert_same_fit(
         clone(model).fit(frame, sample_weight=frame["w"]), model.fit(table, sample_weight=FADING)
+    )
+
+
+def test_dask_knows_which_levels_have_had_rows(client):
+    frame, model = dd.from_pandas(LATE, npartitions=10), estimator("gaussian", "y ~ x + a * b")
+    assert_same_levels(
+        clone(model).fit(frame, sample_weight=frame["w"]), model.fit(LATE, sample_weight=LATE["w"])
     )
 
 
