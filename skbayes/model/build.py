@@ -26,7 +26,8 @@ from skbayes.support.types import Array, Matrix
 class Training:
     """The training rows, with their population-level matrix `X` and its `moments`.
 
-    The last column of the moments is y, less the offset under the identity link.
+    The last column of the moments is y, less the offset under the identity link. Without
+    `y_is_known`, y only holds the place of an outcome, for a model that is to show its prior.
     """
 
     rows: Rows
@@ -34,6 +35,7 @@ class Training:
     y: Array
     weights: Array | None
     moments: Moments
+    y_is_known: bool = True
 
     def outcome_summary(self) -> tuple[float, float]:
         """The mean and sd of y."""
@@ -61,7 +63,7 @@ def build_prior(
 ) -> ModelPrior:
     """Scale every prior. A plain Gaussian model needs only `moments`, and no `training` rows."""
     settings.check(models_sigma=design.sigma is not None)
-    outcome = _outcome(family, moments, training)
+    outcome = _outcome(design, family, moments, training)
     by_range = training is not None and not family.has_sigma
     given = choose_priors("prior_coef", settings.prior_coef, _aliases(design.mean), design.names)
     mean, factors = scale_coefficients(
@@ -72,7 +74,7 @@ def build_prior(
         centred=settings.center_predictors,
         ranges=two_valued_ranges(training.X, moments) if training and by_range else None,
         multiplier=settings.prior_scale,
-        cells_at_centre=family.link == "log",
+        cells_at_centre=not family.has_sigma,
     )
     mean.named = _named(settings.prior_coef, given, design.mean.intercept)
     unit = outcome.unit(design.mean)
@@ -85,7 +87,9 @@ def build_prior(
                 f"With three or more classes {design.mean.offsets[0].name} would be added to every "
                 "class alike, and change nothing. Make that column a predictor instead."
             )
+        assert training is not None
         outputs, groups = _for_each_class(mean, groups, classes or [])
+        _centre_on_shares(outputs, design.mean, training)
     elif training is not None and design.sigma is not None:
         outputs.append(_log_sigma(design, training, settings, outcome))
     elif family.has_sigma:
@@ -142,17 +146,34 @@ def _named(argument: Any, given: list[Any], start: int) -> list[int]:
     return [j for j, prior in enumerate(given, start) if in_dict and prior is not None]
 
 
-def _outcome(family: Family, moments: Moments, training: Training | None) -> Outcome:
+def _outcome(
+    design: Design, family: Family, moments: Moments, training: Training | None
+) -> Outcome:
     mean, sd = moments.outcome_summary()
     if family.has_sigma:
-        return Outcome(mean, sd or abs(mean) or 1.0, math.hypot(mean, sd) or 1.0)
-    if family.link != "log":
+        spread = math.hypot(sd, _known_noise(design, training))
+        return Outcome(mean, spread or abs(mean) or 1.0, math.hypot(mean, spread) or 1.0)
+    assert training is not None
+    weights, offset, trials = training.weights, training.rows.mean.offset, training.rows.trials
+    if family.link == "softmax" or not training.y_is_known:
         return Outcome(0.0, 1.0, 1.0)
-    log_exposure = math.log(moments.total)
-    if training is not None and training.rows.mean.offset is not None:
-        log_exposure = special.logsumexp(training.rows.mean.offset, b=training.weights)
-    events = mean * moments.total or 0.5  # With no event at all, take half of one.
-    return Outcome(math.log(events) - log_exposure, 1.0, 1.0)
+    events = mean * moments.total
+    if family.link == "logit":
+        n_trials = moments.total * (1.0 if trials is None else np.average(trials, weights=weights))
+        shift = 0.0 if offset is None else np.average(offset, weights=weights)
+        return Outcome(float(family.best_eta(events, n_trials) - shift), 1.0, 1.0)
+    log_exposure = (
+        math.log(moments.total) if offset is None else special.logsumexp(offset, b=weights)
+    )
+    return Outcome(math.log(events or 0.5) - log_exposure, 1.0, 1.0)  # With none, take half of one.
+
+
+def _known_noise(design: Design, training: Training | None) -> float:
+    """A typical standard error, where they are given. Outcomes may by chance agree far better."""
+    if training is None or design.sigma is None or design.sigma.intercept:
+        return 0.0
+    offset = None if training.rows.sigma is None else training.rows.sigma.offset
+    return 0.0 if offset is None else math.exp(np.average(offset, weights=training.weights))
 
 
 def _log_sigma(
@@ -190,6 +211,19 @@ def _for_each_class(
         for group in groups
         for k, label in enumerate(classes)
     ]
+
+
+def _centre_on_shares(outputs: list[Coefficients], layout: Layout, training: Training) -> None:
+    """Centre each class's default priors for the level of its predictor on its share of the rows."""
+    counts = np.bincount(training.y.astype(np.intp), training.weights, len(outputs))
+    logs = np.log(counts + 0.5) * training.y_is_known
+    levels = [0] if layout.intercept else [j for j, c in enumerate(layout.columns) if c.is_cell]
+    for output, centre in zip(outputs, logs - logs.mean()):
+        assert output.pools is not None
+        output.given, output.scaled = list(output.given), list(output.scaled)
+        for j in (j for j in levels if output.pools[j] >= 0):
+            for each in (output.given, output.scaled):
+                each[j] = replace(each[j], loc=centre)
 
 
 def _shrinkage(prior: ModelPrior, factors: Array, n_rows: float) -> Shrinkage | None:

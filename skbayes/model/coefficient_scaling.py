@@ -1,7 +1,7 @@
 """Default and autoscaled priors of coefficients, from the moments of the training rows.
 
 The defaults are weak, and predictions under them do not depend on a predictor's units, nor on its
-origin where the model itself does not.
+origin or reference level where the model itself does not.
 """
 
 import itertools
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from skbayes import priors
 from skbayes.design.layout import ColumnInfo, Layout
+from skbayes.model.contrasts import exchangeable
 from skbayes.model.description import Coefficients
 from skbayes.model.moments import EPS, Moments
 from skbayes.support.types import Array, Matrix
@@ -57,12 +58,10 @@ def scale_coefficients(
     be scaled by it. Also returns the factor that each slope's prior was multiplied by.
     """
     columns, first = layout.columns, int(layout.intercept)
-    is_default = [prior is None for prior in given[first:]]
+    is_default = np.array([prior is None for prior in given], bool)
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
-    mix, spread = _residualise(layout, moments, is_default, cells)
-    if ranges is not None:
-        spread = np.where(ranges > 0, ranges, spread)
+    mix, spread, pools = _default_basis(layout, moments, is_default[first:], cells, ranges)
     unit = outcome.unit(layout)
 
     shown, scaled, factors = [], [], np.empty(len(columns))
@@ -89,7 +88,10 @@ def scale_coefficients(
     names = ["Intercept"] * first + [column.name for column in columns]
     centre = moments.mean[:-1] if layout.intercept and centred else np.zeros(len(columns))
     spare = [first + j for j, column in enumerate(columns) if column.is_spare]
-    return Coefficients(names, shown, scaled, layout.intercept, centre, mix, spare), factors
+    found = Coefficients(names, shown, scaled, layout.intercept, centre, mix, spare)
+    found.pools = np.where(is_default, np.concatenate([np.arange(first), first + pools]), -1)
+    found.multiplier = float(multiplier)
+    return found, factors
 
 
 def autoscaled(prior: Any, factor: float) -> Any:
@@ -123,20 +125,54 @@ def _cells(layout: Layout) -> list[int]:
     return [j for j, column in enumerate(layout.columns) if column.is_cell]
 
 
+def _default_basis(
+    layout: Layout, moments: Moments, is_default: Array, cells: set[int], ranges: Array | None
+) -> tuple[Matrix | None, Array, Array]:
+    """Return the mixing matrix, the spread by which to scale each basis column, and its pool."""
+    levels = exchangeable(layout, is_default)
+    if levels.mix is None:
+        mix, spread, _ = _residualise(layout, moments, is_default, cells)
+        return mix, spread if ranges is None else np.where(ranges > 0, ranges, spread), levels.pools
+    mix, spread, varies = _residualise(layout, _mixed(moments, levels.mix), is_default, cells)
+
+    def pooled(values: Array, combine: np.ufunc) -> Array:
+        totals = np.zeros(len(values))
+        combine.at(totals, levels.pools, values)
+        return totals[levels.pools]
+
+    squares = pooled(levels.shares * varies * spread**2, np.add)
+    spread = np.where(squares > 0, np.sqrt(squares), pooled(spread, np.maximum))
+    if ranges is not None:
+        has_more_values = pooled((ranges == 0) & moments.root[:, :-1].any(axis=0), np.add)
+        ranges = pooled(ranges, np.maximum)
+        spread = np.where((ranges > 0) & (has_more_values == 0), ranges, spread)
+    return levels.mix if mix is None else levels.mix @ mix, spread, levels.pools
+
+
+def _mixed(moments: Moments, mix: Matrix) -> Moments:
+    """The moments of ``X @ mix``. Where levels are empty, a column can cancel to a constant."""
+    mean, root = moments.mean.copy(), moments.root.copy()
+    noise = 1e-11 * moments.spread(root[:, :-1]) @ abs(mix)
+    mean[:-1], root[:, :-1] = mean[:-1] @ mix, root[:, :-1] @ mix
+    root[:, :-1] *= moments.spread(root[:, :-1]) > noise
+    return Moments(moments.total, mean, root)
+
+
 def _residualise(
-    layout: Layout, moments: Moments, is_default: list[bool], cells: set[int]
-) -> tuple[Matrix | None, Array]:
+    layout: Layout, moments: Moments, is_default: Array, cells: set[int]
+) -> tuple[Matrix | None, Array, Array]:
     """Take the lower-order columns out of each column with a default prior.
 
     A column with the user's own prior is left out on both sides, so that this prior keeps its
-    meaning. Returns the mixing matrix, and the spread of what is left of each column.
+    meaning. Returns the mixing matrix, the spread of what is left of each column, and whether
+    anything is left; where nothing is, the spread is a stand-in.
     """
     columns, mean = layout.columns, moments.mean[:-1]
     root = (moments.root if layout.intercept else moments.uncentred_root())[:, :-1]
     own = moments.spread(root)
-    spread = _positive(own, np.abs(mean))
+    spread, varies = _positive(own, np.abs(mean)), own > 0
     if layout.plain_names is not None:
-        return None, spread
+        return None, spread, varies
     kinds = defaultdict(list)
     for j, column in enumerate(columns):
         if is_default[j] and j not in cells:
@@ -152,12 +188,13 @@ def _residualise(
         weights = np.linalg.lstsq(scaled, root[:, members], rcond=1e-13)[0]
         left = moments.spread(root[:, members] - scaled @ weights)
         noise = 1e-11 * own[members] + 4 * EPS * np.abs(mean[members])
+        varies[members] = left > noise
         spread[members] = np.where(
             left > noise, left, _stand_in(columns, moments, parents, members)
         )
         where = np.repeat(parents, len(members)), np.tile(members, len(parents))
         mix = mix - sparse.csr_array(((weights / own[parents, None]).ravel(), where), mix.shape)
-    return (mix if mix.nnz > len(columns) else None), spread
+    return (mix if mix.nnz > len(columns) else None), spread, varies
 
 
 def _stand_in(

@@ -1,11 +1,13 @@
 """The description of one model, which every sampler takes.
 
 Priors are independent on *basis coefficients*: those of the centred columns, with lower-order
-terms taken out of products and powers. `Coefficients` maps between these and the user's units.
+terms taken out of products and powers, and with orthonormal contrasts for factors. `Coefficients`
+maps between these and the user's units.
 """
 
 import functools
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,6 +41,10 @@ class Coefficients:
         The coefficients of the level kept for unseen labels, which tables leave out.
     named : list of int
         The coefficients whose prior the user gave in a dict, by their name or their term's.
+    pools : ndarray of shape (n_coefficients,), or None if there is no default prior
+        For a default prior, the first of the coefficients that share its scale; else -1.
+    multiplier : float
+        The `prior_scale` in the scales of the slopes.
     """
 
     names: list[str]
@@ -49,6 +55,8 @@ class Coefficients:
     mix: Matrix | None
     spare: list[int]
     named: list[int] = field(default_factory=list)
+    pools: Array | None = None
+    multiplier: float = 1.0
 
     def __len__(self) -> int:
         return len(self.names)
@@ -172,6 +180,8 @@ class ModelPrior:
         softmax, one for each class.
     sigma, aux : PositivePrior or None
         The prior of a constant sigma, and of the family's own parameter.
+    widenings : dict
+        By how much each parameter's default prior was widened, where it would have overruled the data.
     """
 
     family_name: str
@@ -181,6 +191,7 @@ class ModelPrior:
     sigma_given: Any
     aux: PositivePrior | None
     shrinkage: Shrinkage | None
+    widenings: dict[str, float] = field(default_factory=dict)
 
     @property
     def family(self) -> Family:
@@ -217,6 +228,48 @@ class ModelPrior:
         """Those priors as an array of shape (6, n_coefficients) for `location_log_density`."""
         rows = [location_constants(prior) for prior in self.coefficient_priors]
         return np.array(rows).reshape(-1, 6).T
+
+    @functools.cached_property
+    def pools(self) -> Array:
+        """`Coefficients.pools` for all coefficients. The classes share theirs."""
+        parts = [np.zeros(0, int)]
+        for k, (output, span) in enumerate(zip(self.outputs, self.spans)):
+            own = np.full(len(output), -1) if output.pools is None else output.pools
+            parts.append(np.where(own < 0, -1, own + (k >= self.n_means) * span.start))
+        return np.concatenate(parts)
+
+    @property
+    def is_intercept(self) -> Array:
+        """Which coefficients are intercepts."""
+        return np.concatenate(
+            [np.arange(len(output)) < output.intercept for output in self.outputs]
+        )
+
+    @property
+    def has_own_prior(self) -> Array:
+        """Which coefficients have a proper prior of their own, from the user."""
+        return (self.pools < 0) & (self.coefficient_constants[1] > 0)
+
+    def widened(self, factors: Mapping[str, float]) -> "ModelPrior":
+        """Multiply the scales of the priors of some coefficients and group sds, given by name."""
+
+        def wider(name: str, prior: Any) -> Any:
+            return prior.rescaled(factors[name]) if name in factors else prior
+
+        outputs = [replace(o, scaled=list(map(wider, o.names, o.scaled))) for o in self.outputs]
+        groups = [
+            replace(g, sd=[replace(s, prior=wider(n, s.prior)) for n, s in zip(g.sd_names, g.sd)])
+            for g in self.groups
+        ]
+        totals = {name: self.widenings.get(name, 1.0) * float(f) for name, f in factors.items()}
+        return replace(self, outputs=outputs, groups=groups, widenings=self.widenings | totals)
+
+    def to_user(self, theta: Array) -> Array:
+        """Map all basis coefficients to those reported, which sum to zero over any classes."""
+        parts = [output.to_user(theta[span]) for output, span in zip(self.outputs, self.spans)]
+        if self.n_means > 1:
+            return np.vstack(parts - np.mean(parts, axis=0))
+        return parts[0] if len(parts) == 1 else np.vstack(parts)
 
     @property
     def is_conjugate(self) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 from skbayes import priors
 from skbayes.design.factor import UNKNOWN
 from skbayes.model.densities import PositivePrior, describe
-from skbayes.model.description import Shrinkage
+from skbayes.model.description import Coefficients, Shrinkage
 from skbayes.posterior.posterior import Posterior
 
 
@@ -22,25 +22,16 @@ def prior_table(posterior: Posterior) -> pd.DataFrame:
             given, scaled = text if given is None else describe(given), scaled.prior
         else:
             text, given = describe(scaled), describe(given)
+        if name in prior.widenings:
+            given += f", widened {prior.widenings[name]:g} times"
         numbers = vars(scaled) if isinstance(scaled, priors.Prior) else {}
         scale = numbers.get("scale", 1 / numbers.get("rate", np.nan))
         if UNKNOWN not in name:
             rows[name] = (given, text, numbers.get("loc", np.nan), scale, applies_to)
 
     for output in prior.outputs:
-        first = int(output.intercept)
-        mixed = (
-            np.diff(output.mix.indptr) > 1
-            if output.mix is not None
-            else np.zeros(len(output), bool)
-        )
-        for j, (name, given, scaled) in enumerate(zip(output.names, output.given, output.scaled)):
-            if j < first and output.centre.any():
-                add(name, given, scaled, "the intercept at the predictors' means")
-            elif j >= first and mixed[j - first]:
-                add(name, given, scaled, "its average over the higher-order terms")
-            else:
-                add(name, given, scaled)
+        for arguments in zip(output.names, output.given, output.scaled, _subjects(output)):
+            add(*arguments)
     if prior.sigma is not None:
         add("sigma", prior.sigma_given, prior.sigma)
     if prior.aux is not None:
@@ -60,3 +51,18 @@ def prior_table(posterior: Posterior) -> pd.DataFrame:
             add(name, None, scaled)
     columns = ["given", "scaled", "loc", "scale", "applies_to"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), columns)
+
+
+def _subjects(output: Coefficients) -> list[str]:
+    """What each coefficient's prior applies to."""
+    first, subjects = int(output.intercept), ["the parameter"] * len(output)
+    if first and output.centre.any():
+        subjects[0] = "the intercept at the predictors' means"
+    if output.mix is not None:
+        pools = np.arange(len(output)) if output.pools is None else output.pools
+        rows, columns = first + np.array(output.mix.nonzero())
+        for j in np.unique(rows[rows != columns]):
+            subjects[j] = "the parameter, with all levels alike"
+        for j in np.unique(rows[pools[rows] != pools[columns]]):
+            subjects[j] = "its average over the higher-order terms"
+    return subjects

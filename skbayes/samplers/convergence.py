@@ -17,10 +17,10 @@ MIN_ESS_SHARE = 0.1
 _N_WORST = 3
 
 
-def independent(draws: Draws, sampler: str) -> Result:
+def independent(prior: ModelPrior, draws: Draws, sampler: str) -> Result:
     """Wrap draws that are independent by construction, and so need no check."""
     size = float(len(draws))
-    return Result(draws, sampler, _record(1.0, size, size, 0, 0, []))
+    return Result(prior, draws, sampler, _record(1.0, size, size, 0, 0, []))
 
 
 def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> Result:
@@ -38,7 +38,7 @@ def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> 
     poor = list(dict.fromkeys(names[k] for k in np.argsort(bulk) if not fine[k]))
     divergences = int(np.sum(draws.stats.get("diverging", 0)))
     record = _record(r_hat.max(), bulk.min(), tail.min(), divergences, n_repairs, poor)
-    return Result(draws, sampler, record)
+    return Result(prior, draws, sampler, record)
 
 
 def thinning_needed(result: Result) -> int:
@@ -67,6 +67,12 @@ def complaint(diagnostics: dict[str, Any]) -> str:
         )
     if diagnostics["n_divergences"]:
         problems.append(f"{diagnostics['n_divergences']} transitions diverged")
+    if not problems:
+        return (
+            "The posterior has more modes than could be found and weighed, so the results may be "
+            "off. Heavy-tailed priors that are far narrower than the effects cause this: widen them, "
+            "or set autoscale=True."
+        )
     return (
         f"The sampler did not converge after {diagnostics['n_repairs']} repairs: "
         f"{' and '.join(problems)}. The results may be off. The data probably cannot tell some "

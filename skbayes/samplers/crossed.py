@@ -18,7 +18,7 @@ from skbayes.model.draws import Draws
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.convergence import judge, thinning_needed
 from skbayes.samplers.level_statistics import DenseBlock
-from skbayes.samplers.pilot import starting_point
+from skbayes.samplers.modes import Survey
 from skbayes.samplers.quadratic import effect_columns
 from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
@@ -28,16 +28,16 @@ _MAX_SMALL_LEVELS, _MAX_WIDTH = 30, 80
 _N_CANDIDATES, _TUNE, _MAX_THIN, _DF = 6, 120, 4, 4.0
 
 
-def sample(model: Model, request: Request) -> Result | None:
+def sample(survey: Survey, request: Request) -> Result | None:
     """Return converged draws, or None unless each grouping has one effect and two are large."""
-    prior = model.prior
+    model, prior = survey.model, survey.model.prior
     large = [k for k, group in enumerate(prior.groups) if group.n_levels > _MAX_SMALL_LEVELS]
     if not prior.is_conjugate or len(large) < 2 or any(len(group.sd) > 1 for group in prior.groups):
         return None
     block = DenseBlock(model, large)
-    if block.width > _MAX_WIDTH:
+    if block.width > _MAX_WIDTH or len(survey.modes) > 1:
         return None
-    sampler = _Sampler(model, block, large, request.long_enough())
+    sampler = _Sampler(survey, block, large, request.long_enough())
     if sampler.is_nested:
         return None
     sampler.warm_up(_TUNE if request.tune is None else request.tune)
@@ -77,7 +77,10 @@ class _Grouping:
 class _Sampler:
     """Arrays have the chains on their last axis."""
 
-    def __init__(self, model: Model, block: DenseBlock, large: list[int], request: Request) -> None:
+    def __init__(
+        self, survey: Survey, block: DenseBlock, large: list[int], request: Request
+    ) -> None:
+        model, start = survey.model, survey.pilot(survey.modes[0]).point
         self.prior, self.block, self.request = model.prior, block, request
         self.hyper, self.rng = Hyperparameters(model.prior), request.rng(6)
         self.total = model.data.weights.sum()
@@ -93,12 +96,11 @@ class _Sampler:
             (part.T * model.data.weights[rows]) @ part for rows, part in block.rows()
         )
         self.prior_products = block.prior_products()
-        jitter = 0.3 * self.rng.standard_normal((self.hyper.size, request.chains))
-        self.t = starting_point(model).t[:, None] + jitter
+        self.t = np.repeat(start.t[:, None], request.chains, axis=1)
         self.step = np.array([0.0, *(3 / np.sqrt(g.n_levels + 9) for g in model.prior.groups)])
         self.centre: Array | None = None
         self.dense = np.zeros((block.width, request.chains))
-        self.effects = {k: np.zeros((len(g.pull), request.chains)) for k, g in self.large.items()}
+        self.effects = {k: np.repeat(start.effects[k], request.chains, axis=1) for k in large}
 
     def warm_up(self, n_sweeps: int) -> None:
         """Find the sds by a random walk, and then fit a proposal to them."""

@@ -55,4 +55,4 @@ def sample(prior: ModelPrior, request: Request) -> Result:
         effects=effects,
         shrinkage=scales,
     )
-    return independent(draws, "prior")
+    return independent(prior, draws, "prior")

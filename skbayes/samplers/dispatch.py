@@ -10,12 +10,14 @@ from skbayes.model.build import Training, build_data
 from skbayes.model.description import Model, ModelPrior
 from skbayes.samplers import direct_prior, exact
 from skbayes.samplers.convergence import as_requested, complaint
+from skbayes.samplers.modes import Survey, explore
 from skbayes.samplers.propriety import check_flat_priors
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.widening import survey_with_weak_defaults
 from skbayes.support.limits import check_size
 from skbayes.support.parallel import serial_blas
 
-# Modules with a `sample(model, request)` that returns None to hand over to the next. They are
+# Modules with a `sample(survey, request)` that returns None to hand over to the next. They are
 # imported in turn, so that numba and PyMC load only when a model needs them.
 _ORDINARY = ("independence", "collapsed", "crossed", "hamiltonian.sampler")
 _HORSESHOE = ("horseshoe.sampler", "hamiltonian.sampler")
@@ -34,19 +36,38 @@ def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
         return direct_prior.sample(prior, request)
     if request.engine == "auto" and exact.applies(prior):
         return exact.sample(prior, training.moments, request)
-    result = as_requested(_run_mcmc(Model(prior, build_data(prior, training)), request), request)
+    survey = _survey(prior, training, request.n_jobs)
+    result = as_requested(_run_mcmc(survey, request), request)
+    result.diagnostics["converged"] &= survey.is_complete
     if not result.diagnostics["converged"]:
         warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
     return result
 
 
-def _run_mcmc(model: Model, request: Request) -> Result:
+def final_model(prior: ModelPrior, training: Training) -> Model:
+    """The model that `sample` would draw from, with any default priors widened."""
+    return _survey(prior, training, None).model
+
+
+def _survey(prior: ModelPrior, training: Training, n_jobs: int | None) -> Survey:
+    model = Model(prior, build_data(prior, training))
     check_flat_priors(model)
-    names = _HORSESHOE if model.prior.shrinkage else _ORDINARY
-    for name in _PYMC if request.engine == "pymc" or model.prior.needs_pymc else names:
+    with serial_blas(), np.errstate(all="ignore"):
+        if exact.applies(prior):
+            model.prior = exact.with_weak_defaults(prior, training.moments).prior
+            return explore(model, n_jobs)
+        return Survey(model) if prior.needs_pymc else survey_with_weak_defaults(model, n_jobs)
+
+
+def _run_mcmc(survey: Survey, request: Request) -> Result:
+    prior = survey.model.prior
+    names = _HORSESHOE if prior.shrinkage else _ORDINARY
+    for name in _PYMC if request.engine == "pymc" or prior.needs_pymc else names:
         sampler = importlib.import_module(f"skbayes.samplers.{name}")
         # Proposals and trajectories stray to where densities overflow, and are rejected there.
         with serial_blas(), np.errstate(all="ignore"):
-            if (result := sampler.sample(model, request)) is not None:
+            if (
+                result := sampler.sample(survey.model if name == "pymc_nuts" else survey, request)
+            ) is not None:
                 return result
     raise AssertionError("The last sampler of each list takes every model.")

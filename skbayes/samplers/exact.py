@@ -13,12 +13,13 @@ from skbayes.model.densities import positive_log_density
 from skbayes.model.description import ModelPrior
 from skbayes.model.draws import Draws
 from skbayes.model.moments import EPS, Moments
+from skbayes.samplers import widening
 from skbayes.samplers.convergence import independent
 from skbayes.samplers.propriety import check_flat_columns, improper
 from skbayes.samplers.request import Request, Result
 from skbayes.support.types import Array
 
-_COARSE, _FINE = np.linspace(0, 1, 96), np.linspace(0, 1, 512)
+_N_COARSE, _N_FINE = 128, 480
 _NOISE = 1e-13  # The relative accuracy of the moments.
 _NEGLIGIBLE = 25.0  # A drop in log density beyond which the grid ends.
 
@@ -28,85 +29,123 @@ def applies(prior: ModelPrior) -> bool:
     return prior.is_conjugate and not prior.groups and not prior.needs_pymc
 
 
+class Spectrum:
+    """The singular value decomposition of the design, in units of the priors' sds.
+
+    The columns with flat priors are projected out first, by `triangle` and `explained`.
+    """
+
+    def __init__(self, prior: ModelPrior, moments: Moments) -> None:
+        self.prior, output = prior, prior.outputs[0]
+        self.root = root = output.basis_root(moments)
+        self.loc, inverse_scale = prior.coefficient_constants[:2]
+        self.flat = flat = inverse_scale == 0
+        self.scale = 1 / np.where(flat, 1.0, inverse_scale)
+        # The columns of the normal coefficients in prior sds, then y less its prior mean.
+        rest = np.column_stack(
+            [(root[:, :-1] * self.scale)[:, ~flat], root[:, -1] - root[:, :-1] @ self.loc]
+        )
+        if n_flat := int(flat.sum()):
+            check_flat_columns(output, root)
+            basis, triangle = np.linalg.qr(root[:, :-1][:, flat], mode="complete")
+            signs = np.sign(triangle.diagonal())[:, None]
+            self.triangle, rest = signs * triangle[:n_flat], basis.T @ rest
+            self.explained, rest = signs * rest[:n_flat], rest[n_flat:]
+
+        left, sizes, right = np.linalg.svd(rest[:, :-1], full_matrices=False)
+        real = sizes > _NOISE * sizes.max(initial=0.0)
+        left, self.sizes, self.right = left[:, real], sizes[real], right[real]
+        self.projected = left.T @ rest[:, -1]
+        self.n_spare = moments.total - n_flat - len(self.sizes)
+        # Below the rounding error of y, a perfect fit cannot be told from an almost perfect one.
+        mean, sd = moments.outcome_summary()
+        self.resolution = EPS * abs(mean) + _NOISE * sd or EPS
+        residual = np.sum((rest[:, -1] - left @ self.projected) ** 2)
+        self.residual = max(residual, max(self.n_spare, 1.0) * self.resolution**2)
+
+
+def with_weak_defaults(prior: ModelPrior, moments: Moments) -> Spectrum:
+    """Decompose the model, with any default prior widened that would overrule least squares."""
+    spectrum = Spectrum(prior, moments)
+    n_spare, sizes = spectrum.n_spare, spectrum.sizes
+    if n_spare < 1 or (prior.pools < 0).all():
+        return spectrum
+    # The posterior mean of sigma squared, which is large where few rows are left to tell it.
+    variance = spectrum.residual / max(n_spare - 2, n_spare / 100)
+    shifts = spectrum.projected * math.sqrt(variance) / (sizes**2 + variance)
+    if shifts @ shifts < widening.MAX_SHIFT**2:
+        return spectrum
+    inverse_scale = widening.as_good_as_flat(prior).coefficient_constants[1]
+    columns = spectrum.root[:, :-1] / math.sqrt(variance)
+    target = spectrum.root[:, -1] / math.sqrt(variance) - columns @ spectrum.loc
+    basis, triangle = np.linalg.qr(np.vstack([columns, np.diag(inverse_scale)]))
+    factor = np.linalg.inv(triangle)
+    wider = widening.widen(prior, spectrum.loc + factor @ (target @ basis[: len(target)]), factor)
+    return spectrum if wider is None else Spectrum(wider, moments)
+
+
 def sample(prior: ModelPrior, moments: Moments, request: Request) -> Result:
     """Draw from the posterior."""
-    output, rng = prior.outputs[0], request.rng()
-    root = output.basis_root(moments)
-    loc, inverse_scale = prior.coefficient_constants[:2]
-    flat = inverse_scale == 0
-    scale = 1 / np.where(flat, 1.0, inverse_scale)
-    # The columns of the normal coefficients in prior sds, then y less its prior mean.
-    rest = np.column_stack([(root[:, :-1] * scale)[:, ~flat], root[:, -1] - root[:, :-1] @ loc])
-    if n_flat := int(flat.sum()):
-        check_flat_columns(output, root)
-        basis, triangle = np.linalg.qr(root[:, :-1][:, flat], mode="complete")
-        signs = np.sign(triangle.diagonal())[:, None]
-        triangle, rest = signs * triangle[:n_flat], basis.T @ rest
-        explained, rest = signs * rest[:n_flat], rest[n_flat:]
-
-    left, sizes, right = np.linalg.svd(rest[:, :-1], full_matrices=False)
-    real = sizes > _NOISE * sizes.max(initial=0.0)
-    left, sizes, right = left[:, real], sizes[real], right[real]
-    projected = left.T @ rest[:, -1]
-    # Below the rounding error of y, a perfect fit cannot be told from an almost perfect one.
-    mean, sd = moments.outcome_summary()
-    resolution = EPS * abs(mean) + _NOISE * sd or EPS
-    residual = np.sum((rest[:, -1] - left @ projected) ** 2)
-    n_spare = moments.total - n_flat - len(sizes)
+    spectrum, rng = with_weak_defaults(prior, moments), request.rng()
+    sizes, right, flat = spectrum.sizes, spectrum.right, spectrum.flat
     uniforms = np.sort(rng.random(request.total))  # Inverting in order is several times quicker.
-    sigma = _sigma_quantiles(prior, sizes, projected, residual, n_spare, resolution, uniforms)
+    sigma = _sigma_quantiles(spectrum, uniforms)
     rng.shuffle(sigma)
 
-    theta = rng.standard_normal((len(loc), request.total))
-    noise = theta[~flat] if n_flat else theta
+    theta = rng.standard_normal((len(flat), request.total))
+    noise = theta[~flat] if flat.any() else theta
     # The symmetric root of the covariance does not depend on how the SVD spans a null space.
     spread = np.sqrt(sizes[:, None] ** 2 + sigma**2)
     before = right @ noise
-    after = (sizes * projected)[:, None] / spread
+    after = (sizes * spectrum.projected)[:, None] / spread
     after += before * sigma
     after /= spread
     after -= before
     noise += right.T @ after
-    if n_flat:
+    if flat.any():
+        explained = spectrum.explained
         target = explained[:, -1:] - explained[:, :-1] @ noise + sigma * theta[flat]
-        theta[flat], theta[~flat] = np.linalg.solve(triangle, target), noise
-    theta *= scale[:, None]
-    theta += loc[:, None]
-    return independent(Draws.from_basis(prior, request.chains, theta, sigma=sigma), "exact")
+        theta[flat], theta[~flat] = np.linalg.solve(spectrum.triangle, target), noise
+    theta *= spectrum.scale[:, None]
+    theta += spectrum.loc[:, None]
+    draws = Draws.from_basis(prior, request.chains, theta, sigma=sigma)
+    return independent(spectrum.prior, draws, "exact")
 
 
-def _sigma_quantiles(
-    prior: ModelPrior,
-    sizes: Array,
-    projected: Array,
-    residual: float,
-    n_spare: float,
-    resolution: float,
-    uniforms: Array,
-) -> Array:
-    assert prior.sigma is not None
-    constants = prior.sigma.constants()
-    residual = max(residual, max(n_spare, 1.0) * resolution**2)
+def _sigma_quantiles(spectrum: Spectrum, uniforms: Array) -> Array:
+    """Refine every cell of a grid in log sigma that could hold mass, so that no mode is missed."""
+    prior, sizes = spectrum.prior.sigma, spectrum.sizes
+    assert prior is not None
+    constants, squares = prior.constants(), spectrum.projected**2
 
-    def log_density(t: Array) -> Array:
+    def evaluate(t: Array) -> tuple[Array, ...]:
+        """The log density, the misfit in it, and the slope of the log prior."""
         variance = np.exp(2 * t)
-        spread = sizes[:, None] ** 2 + variance
-        misfit = np.log(spread).sum(axis=0) + projected**2 @ (1 / spread) + residual / variance
-        return positive_log_density(t, constants)[0] - n_spare * t - 0.5 * misfit
+        spread = sizes**2 + variance[..., None]
+        misfit = (1 / spread) @ squares + spectrum.residual / variance
+        value, slope = positive_log_density(t, constants)
+        value -= spectrum.n_spare * t + 0.5 * (np.log(spread).sum(axis=-1) + misfit)
+        return value, misfit, slope
 
-    low = math.log(resolution) - 5
-    high = limit = max(low - math.log(EPS), prior.sigma.typical_log()) + 45
-    for _ in range(12):
-        grid = low + (high - low) * _COARSE
-        values = log_density(grid)
-        inside = np.flatnonzero(values > values.max() - _NEGLIGIBLE)
-        if grid[inside[-1]] >= limit - 1e-9:
-            raise improper("there are too few rows to bound sigma")
-        low, high = grid[max(inside[0] - 1, 0)], grid[min(inside[-1] + 1, len(grid) - 1)]
-        if inside[-1] - inside[0] > 8:
+    low = math.log(spectrum.resolution) - 5
+    limit = max(low - math.log(EPS), prior.typical_log()) + 45
+    edges, width, n_parts = np.array([low]), limit - low, _N_COARSE
+    for _ in range(30):
+        width /= n_parts
+        grid = edges[:, None] + width * np.arange(n_parts + 1)
+        values, misfit, slope = evaluate(grid)
+        # The curvature bounds how far the log density can rise between a cell's ends.
+        rise = width**2 * (misfit[:, :-1] / 4 + len(sizes) / 16) - width * np.diff(slope) / 4
+        ends = np.maximum(values[:, :-1], values[:, 1:])
+        inside = ends + rise > values.max() - _NEGLIGIBLE
+        if n_parts * len(edges) >= _N_FINE and rise[inside].max() < 0.01:
             break
-    grid = low + (high - low) * _FINE
-    values = log_density(grid)
+        edges = grid[:, :-1][inside]
+        if edges[-1] + 1.5 * width > limit and values[-1, -1] > values.max() - _NEGLIGIBLE:
+            raise improper("there are too few rows to bound sigma")
+        n_parts = max(2, -(-(_N_FINE if len(edges) > 8 else _N_COARSE) // len(edges)))
     density = np.exp(values - values.max())
-    cdf = np.concatenate([[0.0], np.cumsum(density[1:] + density[:-1])])
-    return np.exp(np.interp(uniforms * cdf[-1], cdf, grid))
+    masses = np.zeros(grid.shape)
+    masses[:, 1:] = density[:, 1:] + density[:, :-1]
+    cdf = np.cumsum(masses)
+    return np.exp(np.interp(uniforms * cdf[-1], cdf, grid.ravel()))

@@ -13,11 +13,13 @@ from skbayes.model.description import Model
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.level_statistics import LevelStatistics
 from skbayes.samplers.request import Request
+from skbayes.samplers.starts import starting_point
 from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
 _BLOCK_VALUES = 2**17
+_MAX_HYPERPARAMETERS, _MAX_THIN = 12, 128
 # Beyond this distance from the start, a log scale has no mass and the algebra overflows.
 _REACH = 35.0
 
@@ -25,11 +27,10 @@ _REACH = 35.0
 class Marginal:
     """In the arrays here, small matrices take the leading axes and the points take the last."""
 
-    def __init__(
-        self, model: Model, levels: LevelStatistics, start: Array, n_jobs: int | None
-    ) -> None:
-        self.prior, self.levels, self.start, self.n_jobs = model.prior, levels, start, n_jobs
-        self.hyper = Hyperparameters(model.prior)
+    def __init__(self, model: Model, levels: LevelStatistics, n_jobs: int | None) -> None:
+        self.prior, self.levels, self.n_jobs = model.prior, levels, n_jobs
+        self.hyper, self.start = Hyperparameters(model.prior), starting_point(model).t
+        self.max_thin = _affordable_thinning(model, levels)
         self.total = model.data.weights.sum()
         self.block_size = _BLOCK_VALUES / ((levels.width + 1) ** 2 + 2 * levels.roots.size)
 
@@ -39,6 +40,16 @@ class Marginal:
         t = np.where(inside, t, self.start[:, None])
         values = self._map(lambda part: self._eliminate(t[:, part])[0], t.shape[1])
         return np.where(inside, np.concatenate(values), -np.inf)
+
+    def log_density(self, t: Array) -> Array:
+        """The same with the prior."""
+        return self.log_likelihood(t) + self.hyper.log_prior(t)
+
+    def coefficients(self, t: Array) -> tuple[Array, Array]:
+        """The mean of the coefficients given one point, and a root of their covariance."""
+        lower, origin = self._eliminate(t[:, None])[1][0], self.levels.origin
+        root = np.linalg.inv(lower[:-1, :-1].T)[: len(origin)]
+        return origin + root @ lower[-1, :-1], np.linalg.qr(root.T, mode="r").T
 
     def _map(self, function: Callable[[slice], Any], n_points: int) -> list[Any]:
         parts = blocks(n_points, self.block_size)
@@ -111,6 +122,29 @@ class Marginal:
             else dense[levels.others[k]].reshape(group.n_levels, -1, n_draws)
             for k, group in enumerate(self.prior.groups)
         ]
+
+
+def collapse(model: Model, n_jobs: int | None) -> Marginal | None:
+    """Return the marginal of a Gaussian model with groups, unless it would be too costly."""
+    prior = model.prior
+    if not (prior.is_conjugate and prior.groups):
+        return None
+    marginal = Marginal(model, LevelStatistics(model), n_jobs)
+    if marginal.hyper.size > _MAX_HYPERPARAMETERS or marginal.max_thin < 2:
+        return None
+    marginal.levels.reduce()
+    return marginal
+
+
+def _affordable_thinning(model: Model, levels: LevelStatistics) -> int:
+    """How many proposals cost as much as one Hamiltonian draw, by rough counts of nanoseconds."""
+    (n_patterns, rank, size), width = levels.roots.shape, levels.width + 1
+    proposal = n_patterns * (10 + 6 * rank**2 * size + (rank * width) ** 2 / 16)
+    proposal += 8 * width**2 + width**3 / 20
+    n_effects = sum(len(group.sd) for group in model.prior.groups)
+    per_row = 2 + 3 * n_effects + len(model.prior.coefficient_names) / 3
+    hamiltonian = 6 * (per_row * len(model.data.y) + 30 * len(levels.pattern_of) * size**2)
+    return min(_MAX_THIN, int(max(hamiltonian, 200_000) / proposal))
 
 
 def _inverse_cholesky(matrix: Array, ridge: Array | float) -> Array:

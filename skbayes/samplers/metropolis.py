@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from skbayes.samplers.optimize import LogDensity
-from skbayes.samplers.proposal import Proposal, refit, tail_choices
+from skbayes.samplers.proposal import Proposal
 from skbayes.samplers.request import Request
 from skbayes.support.progress import progress
 from skbayes.support.slices import blocks
@@ -51,20 +51,15 @@ class Target:
 
 
 def run_chains(
-    target: Target, centre: Array, factor: Array, request: Request, max_thin: int, cheap: bool
+    target: Target, proposal: Proposal, request: Request, max_thin: int, cheap: bool
 ) -> Iterator[tuple[Array, dict[str, Array]]]:
     """Yield ever longer runs as (points, statistics), until that would pass `max_thin`.
 
-    Yields nothing if no proposal fits well enough. ``factor @ factor.T`` is a first covariance.
-    Where scoring a point is `cheap` beside the rest of a fit, more proposals are spent on each draw.
+    Yields nothing if `proposal` cannot be made to fit well enough. Where scoring a point is `cheap`
+    beside the rest of a fit, more proposals are spent on each draw.
     """
     rng = request.rng(0)
-    proposal, efficiency = _adapt(
-        target,
-        Proposal(centre, factor, tail_choices(len(centre))[0]),
-        rng,
-        max_thin > _PATIENT_THIN,
-    )
+    proposal, efficiency = _adapt(target, proposal, rng, max_thin > _PATIENT_THIN)
     # With near-lognormal weights, the autocorrelation time is about 2 / efficiency - 0.7.
     thin = math.ceil((2 / efficiency - 0.7) / (1.3 if cheap and efficiency > 0.4 else 2.2))
     while thin <= max_thin:
@@ -82,7 +77,7 @@ def run_chains(
             kept = states[:, _BURN_IN::thin].ravel()
             moved = (states[:, 1:] != states[:, :-1])[:, _BURN_IN - 1 :].reshape(-1, thin)
             yield points[:, kept], {"acceptance_rate": moved.mean(axis=1)}
-        proposal = refit(proposal, points, log_weights, log_proposal)
+        proposal = proposal.refit(points, log_weights, log_proposal)
         thin *= 2
 
 
@@ -107,9 +102,9 @@ def _adapt(
 ) -> tuple[Proposal, float]:
     """Refit the proposal to weighted draws from itself while that pays, or longer if `patient`."""
     best, best_efficiency = proposal, 0.0
-    size = len(proposal.centre)
+    size = len(proposal.components[0].centre)
     for n_points in (400, 600 + 20 * size, 600 + 40 * size, 600 + 80 * size, 600 + 80 * size):
-        points, log_proposal = proposal.draw(rng, n_points)
+        points, log_proposal = proposal.draw(rng, n_points * min(len(proposal.components), 4))
         log_weights, _ = target.log_weights(points, log_proposal)
         efficiency = _efficiency(log_weights)
         if efficiency > 0.8 * best_efficiency:  # The later estimate is the more reliable one.
@@ -117,7 +112,7 @@ def _adapt(
         is_hopeless = efficiency * n_points < size / 4 and not patient
         if efficiency > (0.78 if n_points == 400 else 0.65) or is_hopeless:
             break
-        proposal = refit(proposal, points, log_weights, log_proposal)
+        proposal = proposal.refit(points, log_weights, log_proposal)
     return best, max(best_efficiency, 1e-9)
 
 

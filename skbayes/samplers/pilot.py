@@ -1,10 +1,10 @@
 """A quick approximate fit, which tells the samplers where to look. It is never reported."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skbayes.model.densities import location_log_density, positive_log_density
 from skbayes.model.description import Model
@@ -13,6 +13,7 @@ from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.optimize import find_mode
 from skbayes.samplers.propriety import flat_positions, improper
 from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.samplers.starts import Start, starting_point
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
@@ -31,55 +32,26 @@ class Pilot:
     t_factor: Array
 
 
-def run_pilot(model: Model) -> Pilot:
+def run_pilot(model: Model, start: Start | None = None, tolerance: float | None = None) -> Pilot:
     """Alternate Newton steps on the coefficients and effects with updates of the scales."""
+    found = climb_unless(model, start or Start(starting_point(model)), lambda _: False, tolerance)
+    assert found is not None
+    return found
+
+
+def climb_unless(
+    model: Model, start: Start, is_known: Callable[[Point], bool], tolerance: float | None = None
+) -> Pilot | None:
+    """Like `run_pilot`, but give up on reaching a point that `is_known`."""
     with np.errstate(all="ignore"):
-        return _Fitter(model).run()
-
-
-def starting_point(model: Model) -> Point:
-    """The intercept-only fit, with scales as wide as the spread of y."""
-    prior, data = model.prior, model.data
-    hyper, weights, offset = Hyperparameters(prior), data.weights, data.offsets[0]
-    theta, t = np.zeros(len(prior.coefficient_names)), np.zeros(hyper.size)
-    level, spread = 0.0, 1.0
-    knows_spread = prior.family.discrete or (prior.models_sigma and not len(prior.outputs[-1]))
-    if not knows_spread and weights.sum() > 1 and np.ptp(data.y) == np.ptp(offset) == 0:
-        raise ValueError(
-            f"y is constant ({data.y[0]:g} in every row), so there is no spread to estimate."
-        )
-    if prior.family.has_sigma:
-        level = np.average(data.y - offset, weights=weights) * prior.outputs[0].intercept
-        spread = np.sqrt(np.average((data.y - offset - level) ** 2, weights=weights))
-        spread = spread or abs(level) or 1.0
-    elif prior.family.link == "log":
-        level = prior.family.best_eta(weights @ data.y, 1.0) - special.logsumexp(offset, b=weights)
-    elif prior.family.link == "logit":
-        level = prior.family.best_eta(weights @ data.y, weights @ data.trials) - offset.mean()
-    theta[: int(prior.outputs[0].intercept)] = level
-    if prior.models_sigma and prior.outputs[-1].intercept:
-        theta[prior.spans[-1].start] = np.log(spread) - data.offsets[-1].mean()
-    if hyper.sigma is not None:
-        t[hyper.sigma] = np.log(spread)
-    if prior.aux is not None:
-        t[hyper.aux] = np.clip(prior.aux.typical_log(), -2, 4)
-    for sds, slopes in zip(hyper.sds, data.slopes):
-        size = np.sqrt(np.mean(slopes**2, axis=0))
-        t[sds] = np.log(0.7 * spread / np.where(size > 0, size, 1.0))
-    point = Point(theta, [np.zeros((g.n_levels, len(g.sd))) for g in prior.groups], t)
-    if (scales := prior.shrinkage) is not None:
-        t[hyper.shrinkage] = scales.tau.typical_log(), scales.slab.typical_log()
-        point.shrunk_sds = scales.units * min(
-            10 * np.exp(t[hyper.shrinkage][0]), np.exp(t[hyper.shrinkage][1]) / 4
-        )
-    return point
+        return _Fitter(model, start.point).run(start.n_held, is_known, tolerance)
 
 
 class _Fitter:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, start: Point) -> None:
         self.model, self.likelihood = model, Likelihood(model)
         self.hyper = Hyperparameters(model.prior)
-        self.point = starting_point(model)
+        self.point = replace(start, t=start.t.copy())
         self.t_factor = 0.3 * np.eye(self.hyper.size)
         self.etas = self.linear_predictors(self.point)
 
@@ -91,15 +63,18 @@ class _Fitter:
     def noise(self) -> dict[str, Any]:
         return self.hyper.noise(self.point.t[:, None])
 
-    def run(self) -> Pilot:
+    def run(
+        self, n_held: int, is_known: Callable[[Point], bool], tolerance: float | None
+    ) -> Pilot | None:
         prior = self.model.prior
         has_flat = bool(flat_positions(prior.outputs[0]))
         # Warm-up refines a fit with groups, so that may stop early.
-        n_steps, tolerance = (
-            (15, 1.0) if (prior.groups or prior.shrinkage) and not has_flat else (80, 1e-3)
-        )
+        is_rough = (prior.groups or prior.shrinkage) and not has_flat
+        n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (80, tolerance or 1e-3)
         moved = np.inf if self.hyper.size else 0.0
-        for _ in range(n_steps):
+        for step in range(n_held + n_steps):
+            if (step or not n_held) and is_known(self.point):
+                return None
             derivatives = self.likelihood.derivatives(self.etas, self.noise)
             quadratic = Quadratic(
                 self.model, self.point, self.hyper.factors(self.point.t), derivatives
@@ -107,7 +82,8 @@ class _Fitter:
             if quadratic.decrement < tolerance and moved < 0.15:
                 break
             self.climb(quadratic)
-            moved = self.update_scales(quadratic)
+            if step >= n_held or quadratic.decrement < 1 or prior.is_conjugate:
+                moved = self.update_scales(quadratic)
         if has_flat and not prior.family.has_sigma:
             self.check_separation(quadratic)
         return Pilot(self.point, quadratic, self.t_factor)

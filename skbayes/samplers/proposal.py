@@ -1,7 +1,9 @@
 """The proposal of independence Metropolis, and its fit to weighted draws."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -9,10 +11,11 @@ from scipy import special
 from skbayes.support.types import Array
 
 _WIDE_SHARE, _WIDE_DF = 0.05, 2.0
+_EVEN_SHARE = 0.1  # Spread over all the components, whatever their masses.
 
 
 @dataclass
-class Proposal:
+class Component:
     """A multivariate t, mixed with a little of a much heavier one to bound the weights."""
 
     centre: Array
@@ -43,12 +46,60 @@ class Proposal:
         return np.logaddexp(*parts) - np.linalg.slogdet(self.factor)[1]
 
 
-def tail_choices(size: int) -> tuple[float, ...]:
+@dataclass
+class Proposal:
+    """A mixture with a component for each mode. The accept step corrects its `shares`."""
+
+    components: list[Component]
+    shares: Array
+
+    @classmethod
+    def around(cls, centres: Iterable[Array], factors: Iterable[Array], log_masses: Any) -> Self:
+        """Start from each mode, a root of its covariance, and its rough mass."""
+        parts = [Component(c, f, _tail_choices(len(c))[0]) for c, f in zip(centres, factors)]
+        return cls(parts, _shares(np.array(log_masses) / 2))
+
+    def draw(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
+        """Return points, of shape (n_dimensions, size), and their log densities."""
+        if len(self.components) == 1:
+            return self.components[0].draw(rng, size)
+        counts = rng.multinomial(size, self.shares)
+        points = np.hstack([part.draw(rng, n)[0] for part, n in zip(self.components, counts)])
+        points = rng.permutation(points, axis=1)
+        return points, special.logsumexp(self._log_terms(points), axis=0)
+
+    def _log_terms(self, points: Array) -> Array:
+        terms = [part.log_density(part.whiten(points)) for part in self.components]
+        return np.log(self.shares)[:, None] + terms
+
+    def refit(self, points: Array, log_weights: Array, log_proposal: Array) -> "Proposal":
+        """Fit each component to its part of the weighted draws (Cappé et al. 2008)."""
+        if len(self.components) == 1:
+            return Proposal(
+                [_refit(self.components[0], points, log_weights, log_proposal)], self.shares
+            )
+        weights = log_weights + self._log_terms(points) - log_proposal
+        log_masses = special.logsumexp(weights, axis=1)
+        parts = [
+            _refit(part, points, own, log_proposal) for part, own in zip(self.components, weights)
+        ]
+        return Proposal(
+            parts, _shares(log_masses) if np.isfinite(log_masses).any() else self.shares
+        )
+
+
+def _shares(log_masses: Array) -> Array:
+    return (1 - _EVEN_SHARE) * special.softmax(log_masses) + _EVEN_SHARE / len(log_masses)
+
+
+def _tail_choices(size: int) -> tuple[float, ...]:
     """Degrees of freedom to try. Lighter tails would gain little, and can stall in a skewed tail."""
     return 2.0 * size + 1, size + 2.0, size / 4 + 2.5
 
 
-def refit(proposal: Proposal, points: Array, log_weights: Array, log_proposal: Array) -> Proposal:
+def _refit(
+    proposal: Component, points: Array, log_weights: Array, log_proposal: Array
+) -> Component:
     """Move towards the weighted moments, as far as the effective sample supports; choose the tails."""
     weights = special.softmax(log_weights)
     kept = weights > 1e-12
@@ -63,7 +114,9 @@ def refit(proposal: Proposal, points: Array, log_weights: Array, log_proposal: A
     isotropic = max(np.trace(covariance) / size, 0.5) * np.eye(size)
     trust = n_effective / (n_effective + size**2)
     root = np.linalg.cholesky(trust * covariance + (1 - trust) * isotropic)
-    fitted = Proposal(proposal.centre + proposal.factor @ mean, proposal.factor @ root, proposal.df)
+    fitted = Component(
+        proposal.centre + proposal.factor @ mean, proposal.factor @ root, proposal.df
+    )
     unit = np.linalg.solve(root, unit)
 
     def cost(df: float) -> float:
@@ -72,5 +125,5 @@ def refit(proposal: Proposal, points: Array, log_weights: Array, log_proposal: A
         terms += size * 0.5 * math.log(1 - 1 / df)
         return float(terms.max() + np.log(weights @ np.exp(terms - terms.max())))
 
-    df = min(tail_choices(size), key=cost)
-    return Proposal(fitted.centre, fitted.factor * math.sqrt(1 - 1 / df), df)
+    df = min(_tail_choices(size), key=cost)
+    return Component(fitted.centre, fitted.factor * math.sqrt(1 - 1 / df), df)

@@ -16,7 +16,7 @@ from skbayes.model.densities import PositivePrior, describe
 from skbayes.model.description import GroupPrior, Model, Shrinkage
 from skbayes.model.family import Parameters
 from skbayes.model.names import storable_name
-from skbayes.samplers.pilot import starting_point
+from skbayes.samplers.starts import starting_point
 
 
 def build_pymc_model(model: Model, named: bool, centred: dict[int, float] | None = None) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.model.description import ModelPrior
 from skbayes.model.draws import Draws
 from skbayes.support.messages import check_between, check_choice, check_count
 from skbayes.support.seeds import generator
@@ -69,8 +70,9 @@ class Request:
 
 @dataclass
 class Result:
-    """Draws, the name of the sampler that made them, and its `diagnostics_`."""
+    """The priors as they were used, the draws, the name of the sampler, and its `diagnostics_`."""
 
+    prior: ModelPrior
     draws: Draws
     sampler: str
     diagnostics: dict[str, Any]

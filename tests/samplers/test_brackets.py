@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skbayes.samplers import independence, metropolis
+from skbayes.samplers.proposal import Proposal
 from skbayes.samplers.request import Request
 from skbayes.samplers.taylor import TaylorBracket
 from tests.helpers import KINDS, estimator, simulate
@@ -14,7 +15,8 @@ def target_of(model, X, y, monkeypatch, weights=None):
     seen = []
 
     def spy(*arguments, **options):
-        seen.append(arguments[:3])
+        target, proposal = arguments[:2]
+        seen.append((target, proposal.components[0].centre, proposal.components[0].factor))
         return metropolis.run_chains(*arguments, **options)
 
     monkeypatch.setattr(independence, "run_chains", spy)
@@ -63,7 +65,11 @@ def test_a_bracket_changes_no_accept_step(monkeypatch):
 
     def first_run(bracket):
         target = metropolis.Target(log_likelihood, lambda points: 0.0, bracket)
-        return next(metropolis.run_chains(target, np.zeros(2), np.eye(2), Request(), 4, False))[0]
+        return next(
+            metropolis.run_chains(
+                target, Proposal.around([np.zeros(2)], [np.eye(2)], [0.0]), Request(), 4, False
+            )
+        )[0]
 
     monkeypatch.setattr(metropolis, "_adapt", lambda target, proposal, *_: (proposal, 0.9))
     np.testing.assert_array_equal(first_run(bracket), first_run(None))

@@ -124,6 +124,19 @@ class Chains:
             len(run.heads) * thin,
         )
 
+    def move(self, position: Array, n_transitions: int) -> tuple[Array, Array]:
+        """Make 0 or 1 transitions from `position`. Return the state reached, and the statistics."""
+        call = self._calls(n_transitions, 1, 0.0, MAX_DEPTH)[0]
+        state = self.chains[0].states[0]
+        state[: len(position)] = position
+        self.run_chain(*call)
+        return state.copy(), call[-1].statistics[:, :1]
+
+    @property
+    def log_volume(self) -> float:
+        """The constant part of the log Jacobian of these coordinates, which the density leaves out."""
+        return float(np.linalg.slogdet(self.program.coordinates.whitening)[1])
+
     def round_step_up(self) -> None:
         """Lengthen the step a little if that halves the trajectories.
 

@@ -1,16 +1,17 @@
 """Warm up, sample, judge and repair."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skbayes.model.description import Model
 from skbayes.model.draws import Draws
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.convergence import judge, thinning_needed
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains, Trace
-from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.hamiltonian.jumps import JumpingChains, join_modes
+from skbayes.samplers.modes import Survey
 from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
 
@@ -20,22 +21,32 @@ _MAX_REPAIRS, _MAX_THIN, _MANY_DIMENSIONS = 4, 16, 1000
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 
 
-def sample(model: Model, request: Request) -> Result:
+def sample(survey: Survey, request: Request) -> Result:
     """Return the last run made, converged or not."""
-    pilot, tune = run_pilot(model), _TUNE if request.tune is None else request.tune
+    model, tune = survey.model, _TUNE if request.tune is None else request.tune
     target = request.target_accept or _TARGET_ACCEPT
     if model.prior.shrinkage:
         tune, target = 3 * _TUNE if request.tune is None else tune, request.target_accept or 0.95
     with Workers(request) as workers:
-        chains = Chains(Assembly(model), pilot, request, workers)
+        assembly, modes = Assembly(model), survey.modes
+        first = Chains(assembly, survey.pilot(modes[0]), request, workers)
         with progress("Sampling", request.chains * (tune + request.draws), request.verbose) as bar:
-            _warm_up(chains, tune, target, bar)
-            if target <= _TARGET_ACCEPT and chains.assembly.size > _MANY_DIMENSIONS:
-                chains.round_step_up()
+
+            def warmed_up(k: int) -> Chains:
+                own = replace(request, seed=request.seed + (k << 32))
+                chains = Chains(assembly, survey.pilot(modes[k]), own, workers) if k else first
+                _warm_up(chains, tune, target, bar)
+                if target <= _TARGET_ACCEPT and assembly.size > _MANY_DIMENSIONS:
+                    chains.round_step_up()
+                return chains
+
+            chains = warmed_up(0) if len(modes) == 1 else join_modes(modes, warmed_up, bar)
             return _sample_and_repair(chains, request, target, bar)
 
 
-def _sample_and_repair(chains: Chains, request: Request, target: float, bar: Any) -> Result:
+def _sample_and_repair(
+    chains: Chains | JumpingChains, request: Request, target: float, bar: Any
+) -> Result:
     assembly, thin, n_repairs, budget = chains.assembly, 1, 0, 0.0
     while True:
         trace = chains.run(request.draws, bar, thin)
@@ -53,7 +64,7 @@ def _sample_and_repair(chains: Chains, request: Request, target: float, bar: Any
             target = 1 - (1 - target) / 4
         if found["poorly_sampled"] and request == longer:
             thin = min(thin * min(thinning_needed(result), int(budget // work)), _MAX_THIN)
-        if trace.n_transitions >= 100:
+        if isinstance(chains, Chains) and trace.n_transitions >= 100:
             chains.adapt_metric(trace)
         del trace, result  # The draws may be most of the memory in use.
         request, n_repairs = longer, n_repairs + 1

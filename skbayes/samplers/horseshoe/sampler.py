@@ -14,8 +14,9 @@ from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.horseshoe import gibbs
 from skbayes.samplers.horseshoe.gibbs import LOCAL, SIGMA, SLAB, TAU, Problem, State
-from skbayes.samplers.pilot import starting_point
+from skbayes.samplers.modes import Survey
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.starts import starting_point
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
@@ -23,9 +24,9 @@ _TUNE, _MAX_THIN, _WIDE_PERIOD = 250, 128, 4
 _MAX_MEAN_COUNT = 20  # A Polya-Gamma draw costs one step for each weighted trial.
 
 
-def sample(model: Model, request: Request) -> Result | None:
+def sample(survey: Survey, request: Request) -> Result | None:
     """Sample a Gaussian or logistic model with no groups; return None for any other."""
-    if not _applies(model):
+    if not _applies(model := survey.model):
         return None
     request = request.long_enough()
     with Workers(request) as workers:
