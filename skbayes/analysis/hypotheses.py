@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from skbayes.design.column import Column
-from skbayes.design.expression import Expression
+from skbayes.design.expression import Expression, is_logical
+from skbayes.design.functions import CONSTANTS
 from skbayes.design.interpreter import evaluate
 from skbayes.support.messages import check_between, listing, suggestion
 from skbayes.wrappers import unwrap
@@ -25,7 +26,7 @@ def hypothesis(model: Any, statement: str, prob: float = 0.95) -> pd.Series:
         Anything that `skbayes.predictive` takes.
     statement : str
         Arithmetic, elementwise functions and inequalities over the names in `summary`, joined by
-        ``&`` and ``|`` if need be. A name may be put in backticks. It is interpreted, never run.
+        ``&`` and ``|``, which bind loosest. A name may be put in backticks. It is interpreted, never run.
     prob : float, default=0.95
         The probability between `lower` and `upper`, with equal tails.
 
@@ -61,15 +62,14 @@ def hypothesis(model: Any, statement: str, prob: float = 0.95) -> pd.Series:
         return Column(name, "numbers", draws[key])
 
     def draws_of(expression: Expression) -> Any:
-        values = evaluate(expression, lookup, {})
+        values = evaluate(expression, lookup, {}, constants=CONSTANTS.keys() - draws.keys())
         if np.ndim(values) > 1 or not np.isfinite(values).all():
             raise ValueError(f"{expression.text} is not one finite number in every draw.")
         return values + np.zeros(len(posterior.draws))
 
     whole = Expression.parse(text)
     tree, values, probability = whole.tree, draws_of(whole), np.nan
-    is_logical = isinstance(getattr(tree, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
-    if is_logical or isinstance(tree, ast.Compare):
+    if is_logical(tree) or isinstance(tree, ast.Compare):
         probability = values.mean()
     if isinstance(tree, ast.Compare):
         sides = [draws_of(Expression.of(side)) for side in (tree.left, *tree.comparators)]
@@ -105,7 +105,12 @@ def _backtick_names(statement: str, names: list[str]) -> str:
         if ticked and match[0][1:-1] in names:
             return match[0]
         found = [name for name in present if squeezed(name) == squeezed(match[0])]
-        return f"`{found[0]}`" if found and (ticked or re.search(r"[\[(:]", found[0])) else match[0]
+        found = [match[0]] if match[0] in found else found
+        if not found or not (ticked or re.search(r"[\[(:]", found[0])):
+            return match[0]
+        if len(found) > 1:
+            raise ValueError(f"{match[0]!r} could mean any of {listing(found)}: spell it as one.")
+        return f"`{found[0]}`"
 
     return re.sub(
         "|".join(["`[^`]*`", *(rf"(?<![\w.:]){p}(?![\w.:\[])" for p in patterns)]), mark, statement

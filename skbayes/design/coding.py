@@ -3,7 +3,7 @@
 import itertools
 
 from skbayes.design.expression import Expression
-from skbayes.design.factor import Factor, learn_factor
+from skbayes.design.factor import Factor, constants_in, learn_factor
 from skbayes.design.formula import Formula
 from skbayes.design.layout import Block, Layout
 from skbayes.design.table import Table
@@ -16,15 +16,11 @@ def learn_layout(formula: Formula, table: Table, weights: Array | None) -> Layou
     """Learn the factors of a formula's terms, and code the terms without redundant columns."""
     for expression in formula.removed:
         for name in expression.columns:
-            table.position(name)
-    expressions = list(dict.fromkeys(factor for term in formula.terms for factor in term))
-    factors = [
-        Factor(table.names[table.position(expression.text)], expression)
-        if expression.is_column and table.is_numeric_array
-        else learn_factor(expression, table, weights, formula.intercept)
-        for expression in expressions
-    ]
-    index = {expression: position for position, expression in enumerate(expressions)}
+            if name not in constants_in(expression, table):
+                table.position(name)
+    learnt = _learn_factors(formula, table, weights)
+    factors = list(learnt.values())
+    index = {expression: position for position, expression in enumerate(learnt)}
     for expression in formula.lone_powers:
         if expression in index and factors[index[expression]].levels is None:
             x = quoted(expression.text) if expression.is_column else expression.text
@@ -44,8 +40,37 @@ def learn_layout(formula: Formula, table: Table, weights: Array | None) -> Layou
     return layout
 
 
+def _learn_factors(
+    formula: Formula, table: Table, weights: Array | None
+) -> dict[Expression, Factor]:
+    """Learn the factors. A natural spline keeps its own constant only where no other term has it."""
+    expressions = list(dict.fromkeys(factor for term in formula.terms for factor in term))
+    splines = (
+        [] if formula.intercept else [e for e in expressions if not e.is_column and e.unwrap("cr")]
+    )
+    found = {
+        expression: Factor(table.names[table.position(expression.text)], expression)
+        if expression.is_column and table.is_numeric_array
+        else learn_factor(expression, table, weights, formula.intercept)
+        for expression in expressions
+        if expression not in splines
+    }
+    if splines:
+        labelled = {expression for expression, factor in found.items() if factor.levels is not None}
+        # What a term is made of, its categories aside, is spanned: nothing at all is the constant.
+        spanned = {frozenset(term) - labelled for term in formula.terms}
+        for spline in splines:
+            rests = {
+                frozenset(term) - labelled - {spline} for term in formula.terms if spline in term
+            }
+            is_centred = not rests.isdisjoint(spanned)
+            found[spline] = learn_factor(spline, table, weights, is_centred)
+            spanned |= set() if is_centred else rests
+    return {expression: found[expression] for expression in expressions}
+
+
 def _learn_offset(expression: Expression, table: Table) -> Factor:
-    factor = Factor(f"offset({expression.text})", expression)
+    factor = Factor.of(f"offset({expression.text})", expression, table)
     if factor.read(table).numbers().ndim != 1:
         raise ValueError(f"{factor.name} must be a single column.")
     return factor

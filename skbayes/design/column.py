@@ -1,12 +1,13 @@
 """One column of the user's table, as numbers or as labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skbayes.design.dates import NAIVE, date_labels, parse_times, read_times, zone_of
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
@@ -28,6 +29,10 @@ class Column:
         The distinct values, where `values` holds positions.
     declared : bool
         Whether `labels` are the categories of a categorical type, in their declared order.
+    times : DatetimeIndex or None
+        What `labels` stand for, if they are points in time.
+    float_type : dtype or None
+        The type that the numbers came in, if it can have rounded them.
     """
 
     name: str
@@ -35,6 +40,8 @@ class Column:
     values: Array
     labels: list[Any] | None = None
     declared: bool = False
+    times: pd.DatetimeIndex | None = None
+    float_type: np.dtype[Any] | None = None
 
     def numbers(self) -> Array:
         """Return the values as floats."""
@@ -53,24 +60,62 @@ class Column:
         codes, uniques = pd.factorize(self.values)
         return codes, _as_labels(uniques, "numbers")
 
+    def in_zone(self, zone: str) -> "Column":
+        """Read the column as dates in the time zone that it had in `fit`."""
+        times = parse_times(self.labels or []) if self.kind == "text" else self.times
+        if times is None:
+            raise ValueError(
+                f"Column {self.name!r} held dates in fit, but now holds values such as "
+                f"{listing(self.coded()[1], 3)}. Convert it with pandas.to_datetime."
+            )
+        if (times.tz is None) != (zone == NAIVE):
+            raise ValueError(
+                f"Column {self.name!r} had {f'the time zone {zone}' if zone else 'no time zone'} in "
+                f"fit, but now has {zone_of(times) or 'none'}, as in {listing(self.coded()[1], 1)}. "
+                "Give it a zone in both, with .dt.tz_localize, or in neither."
+            )
+        if self.times is not None and zone_of(times) == zone:
+            return self
+        times = times.tz_convert(zone) if zone else times
+        return replace(self, kind="dates", labels=date_labels(times), times=times)
 
-def read_column(name: str, raw: Any) -> Column:
-    """Read a one-dimensional array or pandas array, whatever its storage type."""
+
+def read_column(name: str, raw: Any, with_times: bool = True) -> Column:
+    """Read a one-dimensional array or pandas array, whatever its storage type.
+
+    Without `with_times`, dates are known only by how they are written.
+    """
     if isinstance(raw, np.ndarray) and raw.dtype.kind in "fiub":
         check_finite(f"Column {name!r}", raw)
-        return Column(name, "numbers", raw)
+        return Column(name, "numbers", raw, float_type=raw.dtype if raw.dtype.kind == "f" else None)
     declared = isinstance(raw.dtype, pd.CategoricalDtype)
     try:
         codes, uniques = (raw.codes, raw.categories) if declared else pd.factorize(raw)
     except (TypeError, NotImplementedError) as error:
         raise _unreadable(name, str(error)) from error
+    stored = getattr(uniques.dtype, "numpy_dtype", uniques.dtype)
     uniques = np.asarray(uniques, dtype=None if uniques.dtype.kind in "mM" else object)
     kind = _kind(name, uniques)
-    labels = _as_labels(uniques, kind)
+    times = read_times(uniques) if with_times and kind == "dates" and _is_dated(uniques) else None
+    labels = _as_labels(uniques, kind) if times is None else date_labels(times)
     absent = [not label.strip() if kind != "numbers" else _not_finite(label) for label in labels]
     if n_missing := int(np.array([*absent, True])[codes].sum()):
         raise _missing(f"Column {name!r}", n_missing, len(codes))
-    return Column(name, kind, codes.astype(np.intp, copy=False), labels, declared)
+    float_type = _float_type(stored, uniques) if kind == "numbers" else None
+    return Column(
+        name, kind, codes.astype(np.intp, copy=False), labels, declared, times, float_type
+    )
+
+
+def _float_type(stored: Any, uniques: Array) -> np.dtype[Any] | None:
+    if isinstance(stored, np.dtype) and stored.kind != "O":
+        return stored if stored.kind == "f" else None
+    floats = (value for value in uniques if isinstance(value, float | np.floating))
+    return next((np.dtype(type(value)) for value in floats), None)
+
+
+def _is_dated(uniques: Array) -> bool:
+    return bool(pd.api.types.infer_dtype(uniques).startswith("date"))
 
 
 def check_finite(what: str, values: Array) -> None:
@@ -116,9 +161,7 @@ def _kind(name: str, uniques: Array) -> str:
 def _as_labels(uniques: Array, kind: str) -> list[Any]:
     """Turn distinct values into plain Python values, so that 60 and 60.0 are one label."""
     if kind == "dates":
-        dated = pd.api.types.infer_dtype(uniques).startswith("date")
-        values = map(pd.Timestamp, uniques) if dated else pd.Index(uniques)
-        return [str(value).removesuffix(" 00:00:00") for value in values]
+        return date_labels(map(pd.Timestamp, uniques) if _is_dated(uniques) else pd.Index(uniques))
     if kind == "text":
         return [value.decode() if isinstance(value, bytes) else str(value) for value in uniques]
     plain = (value.item() if isinstance(value, np.generic) else value for value in uniques.tolist())

@@ -1,7 +1,7 @@
 """Everything that `fit` learns about X, and the encoding of new rows with it."""
 
 import functools
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -82,6 +82,9 @@ class Design:
         What to say when a level with no training rows is predicted.
     cells : dict
         The levels, and the cells of interactions, that had rows. Without an entry, all count.
+    zones : dict or None
+        The time zone of each date column in `fit`, empty if it had none. A model from a file of
+        format 1 has None: it knows dates as they were written, and in UTC if not from pandas.
     """
 
     names: tuple[str, ...]
@@ -93,6 +96,7 @@ class Design:
     trials: str | None
     handle_unknown: str = "error"
     cells: coverage.Cells = field(default_factory=dict)
+    zones: dict[str, str] | None = None
 
     @property
     def layouts(self) -> list[Layout]:
@@ -106,7 +110,7 @@ class Design:
 
     def fitted_to(self, table: Table) -> "Design":
         """The same columns, for a fit in which just the rows of `table` count."""
-        coded = {}
+        coded, table = {}, table.in_zones(self.zones)
         for factor in (factor for layout in self.layouts for factor in layout.factors):
             if factor.levels is not None:
                 coded[factor.source.text] = factor.read(table).coded()
@@ -118,6 +122,7 @@ class Design:
 
     def encode(self, table: Table, groups: Container[str] | None = None) -> Rows:
         """Check and encode the rows of `table`. Groupings not among `groups` get no columns."""
+        table = table.in_zones(self.zones)
         rows = Rows(
             read_values(self.mean, table),
             None if self.sigma is None else read_values(self.sigma, table),
@@ -133,15 +138,21 @@ class Design:
             rows.absent = coverage.find_absent(self.cells, self._gaps, rows.parts)
         return rows
 
-    def check_levels(self, rows: Rows, named: list[Array]) -> None:
+    def check_batch(self, table: Table) -> None:
+        """Raise if further training rows lie far beyond the knots that earlier ones placed."""
+        for factor in self.mean.factors:
+            if factor.state:
+                factor.read(table.in_zones(self.zones), is_batch=True)
+
+    def check_levels(self, rows: Rows, named: Iterable[Array]) -> None:
         """Before a prediction, warn of or refuse the levels and cells that had no training rows.
 
         `named` says, for the mean and then for any sigma, whether the user gave each column a prior.
         """
         if rows.absent or self._gaps:
-            parts = rows.parts
-            slopes = [np.zeros(values.layout.starts[-1], bool) for values in parts[len(named) :]]
-            pairs = list(zip(parts, named + slopes))
+            parts, flags = rows.parts, list(named)
+            flags += [np.zeros(values.layout.starts[-1], bool) for values in parts[len(flags) :]]
+            pairs = list(zip(parts, flags))
             coverage.check_absent(rows.absent, pairs, self.handle_unknown)
             coverage.warn_of_empty_cells(self.cells, self._gaps, pairs)
 
@@ -199,6 +210,7 @@ def learn_design(
         learn_groupings(mean.groups, table, weights),
         formulas.trials,
         handle_unknown,
+        zones=table.zones_read(),
     )
     return design.fitted_to(table)
 

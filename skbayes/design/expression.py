@@ -4,7 +4,6 @@ import ast
 import functools
 import operator
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +21,7 @@ _LEXEME = re.compile(
     r"|(?P<word>[^\W\d][\w.]*)(?P<callee>\s*(?:\(|=(?!=)))?|(?P<other>\S)"
 )
 _CONSTANTS = {"True": "True", "False": "False", "TRUE": "True", "FALSE": "False", "None": "None"}
+_LOGIC = {"&": " and ", "|": " or "}
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -85,10 +85,11 @@ class Expression:
 
 
 @functools.lru_cache(maxsize=1024)
-def parse_tree(source: str) -> ast.expr:
+def parse_tree(source: str, tight_logic: bool = False) -> ast.expr:
     """Parse to a tree that holds only names, literals, arithmetic and the listed functions.
 
     Names are swapped for placeholders first, so Python's parser never sees the user's own.
+    ``&``, ``|`` and ``~`` bind looser than comparisons, as in R; with `tight_logic`, as in Python.
     """
     names: dict[str, str] = {}
 
@@ -98,7 +99,7 @@ def parse_tree(source: str) -> ast.expr:
             function = word.removeprefix("np.")
             if match["callee"].endswith("(") and function not in _FUNCTIONS:
                 raise _refusal(source, f"{word}() is not one of {', '.join(_FUNCTIONS)}")
-            return function + match["callee"]
+            return f" {function}{match['callee']}"  # Python warns of a word that touches a number.
         if word in _CONSTANTS:
             return f" {_CONSTANTS[word]} "
         if word or match["ticked"] is not None:
@@ -106,16 +107,39 @@ def parse_tree(source: str) -> ast.expr:
             return f" _{len(names) - 1} "
         if match["other"] and match["other"] not in "+-*/%^&|~<>=!()[],":
             raise _refusal(source, f"it has a stray {match['other']!r}")
+        if match[0] in _LOGIC and not tight_logic:
+            return _LOGIC[match[0]]
         return "**" if match[0] == "^" else match[0]
 
     text = _LEXEME.sub(translate, source).strip()
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(f"({text})", mode="eval").body
+        tree = ast.parse(f"({text})", mode="eval").body
+        tree = tree if tight_logic else _Logic().visit(tree)
     except (SyntaxError, RecursionError, MemoryError, ValueError):
         raise _refusal(source, "it is not well formed") from None
     _check(tree, names, source, depth=0)
     return tree
+
+
+class _Logic(ast.NodeTransformer):
+    """Turn ``and`` and ``or``, which lent the parser their precedence, back into ``&`` and ``|``."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        op = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        return functools.reduce(lambda a, b: ast.BinOp(a, op, b), map(self.visit, node.values))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        """Read ``~a < b`` as ``~(a < b)``. A bracket round ``~a`` would start before it."""
+        match node.left:
+            case ast.UnaryOp(ast.Invert(), inner) if node.left.col_offset == node.col_offset:
+                node.left, node.col_offset = inner, inner.col_offset
+                return ast.UnaryOp(ast.Invert(), self.visit(node))
+        return self.generic_visit(node)
+
+
+def is_logical(node: ast.AST) -> bool:
+    """Whether a node is an ``&``, an ``|`` or a ``~``."""
+    return isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
 
 
 def _refusal(source: str, reason: str) -> ValueError:
@@ -158,7 +182,14 @@ def _columns(node: ast.AST) -> list[str]:
 
 
 class _Quote(ast.NodeTransformer):
-    """Copy a tree with its names backticked where they need it."""
+    """Copy a tree with its names backticked, and its logic bracketed, where they need it."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        left, *others = (
+            ast.Name(f"({ast.unparse(side)})") if is_logical(side) else side
+            for side in map(self.visit, [node.left, *node.comparators])
+        )
+        return ast.Compare(left, node.ops, others)
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.Name):

@@ -1,14 +1,16 @@
 """One variable of a formula, with what `fit` learnt about it."""
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from skbayes.design.column import Column, check_finite
+from skbayes.design.damaged_labels import check_not_damaged, check_not_rounded
 from skbayes.design.expression import Expression
-from skbayes.design.functions import CATEGORICAL
+from skbayes.design.functions import CATEGORICAL, CONSTANTS
 from skbayes.design.interpreter import evaluate
 from skbayes.design.table import Table
 from skbayes.design.text_checks import check_predictor_text, warn_of_near_duplicates
@@ -36,6 +38,8 @@ class Factor:
         The number of columns of a basis such as ``poly``; None for a single column.
     state : dict
         What its transforms learnt.
+    constants : list of str
+        The names in `source`, such as ``pi``, that are numbers because X had no such column.
     """
 
     name: str
@@ -44,17 +48,25 @@ class Factor:
     levels: list[Any] | None = None
     width: int | None = None
     state: dict[str, Any] = field(default_factory=dict)
+    constants: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, source: Expression, table: Table) -> "Factor":
+        """Start a factor that has yet to learn from the rows of `table`."""
+        return cls(name, source, constants=constants_in(source, table))
 
     @functools.cached_property
     def positions(self) -> dict[Any, int]:
         """Where each level stands."""
         return {level: position for position, level in enumerate(self.levels or ())}
 
-    def read(self, table: Table, has_intercept: bool = True) -> Column:
+    def read(self, table: Table, has_intercept: bool = True, is_batch: bool = False) -> Column:
         """Compute the factor's values for the rows of `table`."""
         if self.source.is_column:
             return table.column(self.source.text)
-        values = evaluate(self.source, table.column, self.state, has_intercept)
+        values = evaluate(
+            self.source, table.column, self.state, has_intercept, self.constants, is_batch
+        )
         if np.ndim(values) == 0:
             values = np.full(table.n_rows, values)
         check_finite(f"{self.name}, computed from {listing(self.source.columns)},", values)
@@ -63,7 +75,8 @@ class Factor:
     def read_as_learnt(self, table: Table) -> Column:
         """Like `read`, for a column that must still be of the kind that it was in `fit`."""
         column = self.read(table)
-        if (column.kind == "numbers") != (self.kind == "numbers"):
+        became_dates = self.kind == "text" and column.times is not None
+        if became_dates or (column.kind == "numbers") != (self.kind == "numbers"):
             raise ValueError(
                 f"Column {column.name!r} held {self.kind} in fit, but now holds {column.kind}, "
                 f"such as {listing(column.coded()[1], 3)}. Give it the same type in both."
@@ -78,7 +91,7 @@ class Factor:
         column = self.read_as_learnt(table)
         if self.levels is None:
             return column.numbers(), []
-        codes, labels = column.coded()
+        codes, labels = labels_beside(column, self.positions)
         return recode(codes, labels, self.positions)
 
     def refuse_unknown(self, labels: list[Any]) -> ValueError:
@@ -91,6 +104,20 @@ class Factor:
             f"{listing(self.levels or ())}.{hint} Declare every level from the start, with a "
             "categorical dtype or C(..., levels=[...])."
         )
+
+
+def constants_in(expression: Expression, table: Table) -> list[str]:
+    """The names in an expression that stand for numbers, since no column takes them."""
+    names = () if expression.is_column else dict.fromkeys(expression.columns)
+    return [name for name in names if name in CONSTANTS and name not in table.names]
+
+
+def labels_beside(column: Column, known: Collection[Any]) -> tuple[Array, list[Any]]:
+    """Read a column as levels, to be matched with those `known` from `fit`."""
+    codes, labels = column.coded()
+    used = np.flatnonzero(np.bincount(codes)) if column.declared else None
+    check_not_damaged(column, labels if used is None else [labels[k] for k in used], known)
+    return codes, labels
 
 
 def recode(codes: Array, labels: list[Any], positions: dict[Any, int]) -> tuple[Array, list[Any]]:
@@ -108,7 +135,7 @@ def learn_factor(
 ) -> Factor:
     """Learn a predictor: its kind, its levels and the state of its transforms."""
     source, options = expression.unwrap(*CATEGORICAL) or (expression, None)
-    factor = Factor(expression.text, source)
+    factor = Factor.of(expression.text, source, table)
     column = factor.read(table, has_intercept)
     factor.kind = column.kind
     if options is None and not column.declared:
@@ -126,6 +153,7 @@ def read_labels(column: Column) -> tuple[Array, list[Any]]:
     if column.values.ndim != 1:
         raise ValueError(f"{column.name} makes several columns, so it cannot be a set of levels.")
     codes, labels = column.coded()
+    check_not_rounded(column, labels)
     if column.kind == "text":
         warn_of_near_duplicates(column.name, list(dict.fromkeys(labels)))
     return codes, labels

@@ -9,7 +9,7 @@ import numpy as np
 
 from skbayes.design.coding import learn_layout
 from skbayes.design.coverage import combine
-from skbayes.design.factor import Factor, read_labels, recode
+from skbayes.design.factor import Factor, labels_beside, read_labels, recode
 from skbayes.design.formula import GroupTerm
 from skbayes.design.functions import CATEGORICAL
 from skbayes.design.layout import Layout
@@ -73,7 +73,10 @@ class Grouping:
 
     def encode(self, table: Table) -> "GroupValues":
         """Find each row's level, and read the columns whose slopes vary."""
-        coded = [key.read_as_learnt(table).coded() for key in self.keys]
+        coded = [
+            labels_beside(key.read_as_learnt(table), known)
+            for key, known in zip(self.keys, self._known_labels)
+        ]
         codes, unseen = recode(*combine(coded), self.positions)
         for k, key in enumerate(self.keys) if unseen else ():
             known, new = self._known_labels[k], {level[k] for level in unseen}
@@ -135,7 +138,7 @@ def _learn_levels(term: GroupTerm, table: Table) -> Grouping:
     keys, coded = [], []
     for expression in term.by:
         source, options = expression.unwrap(*CATEGORICAL) or (expression, None)
-        key = Factor(source.text, source)
+        key = Factor.of(source.text, source, table)
         column = key.read(table)
         key.kind = column.kind
         keys.append(key)

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,15 @@ import numpy as np
 import pandas as pd
 
 from skbayes.design.column import Column
+from skbayes.design.dates import clock_times, parse_times
 from skbayes.design.expression import OPERATORS, Expression, call_options, callee
-from skbayes.design.functions import ELEMENTWISE, LEARNT, apply_learnt
+from skbayes.design.functions import (
+    CONSTANTS,
+    ELEMENTWISE,
+    LEARNT,
+    apply_learnt,
+    check_within_knots,
+)
 from skbayes.support.messages import listing
 
 Lookup = Callable[[str], Column]
@@ -22,10 +29,18 @@ class _Interpreter:
     lookup: Lookup
     state: dict[str, Any]
     has_intercept: bool
+    constants: Collection[str]
+    is_batch: bool
+
+    def column(self, node: ast.expr) -> Column | None:
+        if isinstance(node, ast.Name) and node.id not in self.constants:
+            return self.lookup(node.id)
+        return None
 
     def numbers(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Name):
-            return self.lookup(node.id).numbers()
+            column = self.column(node)
+            return np.float64(CONSTANTS[node.id]) if column is None else column.numbers()
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             return np.float64(str(node.value + 0))
         if isinstance(node, ast.UnaryOp):
@@ -55,15 +70,17 @@ class _Interpreter:
                 f"Cannot compare {Expression.of(left).text} with {Expression.of(right).text}: one is "
                 "text and the other is numbers."
             )
-        if not isinstance(op, ast.Eq | ast.NotEq):
-            columns = [self.lookup(node.id) for node in (left, right) if isinstance(node, ast.Name)]
-            sides = _in_order(sides, columns)
+        columns = [self.column(left), self.column(right)]
+        if dated := [column for column in columns if column and column.times is not None]:
+            sides = _as_dates(sides, columns, dated[0].name)
+        elif not isinstance(op, ast.Eq | ast.NotEq):
+            sides = _in_order(sides, [column for column in columns if column])
         return OPERATORS[type(op)](*sides)
 
     def comparable(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return node.value
-        if isinstance(node, ast.Name) and (column := self.lookup(node.id)).kind != "numbers":
+        if (column := self.column(node)) and column.kind != "numbers":
             return np.array(column.labels)[column.values]
         return self.flat(node)
 
@@ -80,11 +97,41 @@ class _Interpreter:
         if np.ndim(x) == 0 or not np.isfinite(x).all():
             return np.where(np.isfinite(x), x, np.nan)  # The caller reports the rows at fault.
         try:
-            return apply_learnt(
-                name, x, options, self.state.setdefault(text, {}), self.has_intercept
-            )
+            state = self.state.setdefault(text, {})
+            if self.is_batch:
+                check_within_knots(x, state)
+            return apply_learnt(name, x, options, state, self.has_intercept)
         except Exception as error:  # formulaic raises many kinds for unsuitable options.
             raise ValueError(f"Cannot compute {text}: {error}") from error
+
+
+def _as_dates(sides: list[Any], columns: list[Column | None], name: str) -> list[Any]:
+    """Prepare two sides for comparison, one of them the date column `name`.
+
+    Text with no zone is read on that column's clock, and times that both have one as instants.
+    """
+    found = []
+    for side, column in zip(sides, columns):
+        times = None if column is None else column.times
+        if times is None:
+            times = parse_times([side] if column is None else column.labels or [])
+        if times is None:
+            raise ValueError(
+                f'Column {name!r} can be compared only with a date, written like "2020-01-31", '
+                f"not with {listing(np.ravel(side)[:1].tolist())}."
+            )
+        found.append(times)
+    zoned = [times.tz is not None for times in found]
+    for column, has_zone in zip(columns, zoned):
+        if any(zoned) and not has_zone and column and column.times is not None:
+            raise ValueError(
+                f"Column {column.name!r} has no time zone, but is compared with a time that has "
+                "one. Give it its zone with .dt.tz_localize, or take the zone off the other."
+            )
+    return [
+        clock_times(times, in_utc=all(zoned))[0 if column is None else column.values]
+        for times, column in zip(found, columns)
+    ]
 
 
 def _in_order(sides: list[Any], columns: list[Column]) -> list[Any]:
@@ -114,8 +161,17 @@ def _as_times(labels: Any) -> Any:
 
 
 def evaluate(
-    expression: Expression, lookup: Lookup, state: dict[str, Any], has_intercept: bool = True
+    expression: Expression,
+    lookup: Lookup,
+    state: dict[str, Any],
+    has_intercept: bool = True,
+    constants: Collection[str] = (),
+    is_batch: bool = False,
 ) -> Any:
-    """Compute the values. Learnt transforms keep what they learn in `state`."""
+    """Compute the values. Learnt transforms keep what they learn in `state`.
+
+    The names in `constants` are numbers, not columns. `is_batch` marks further training rows.
+    """
     with np.errstate(all="ignore"):
-        return _Interpreter(lookup, state, has_intercept).numbers(expression.tree)
+        interpreter = _Interpreter(lookup, state, has_intercept, constants, is_batch)
+        return interpreter.numbers(expression.tree)

@@ -95,9 +95,11 @@ class Layout:
             levels = [*factor.levels, *[UNKNOWN] * self.spare_level][reduced:]
             prefix, degrees = "T." * reduced, {f"C({factor.source.text})": 1}
             return [(f"{factor.name}[{prefix}{x}]", degrees, x is UNKNOWN) for x in levels]
-        if factor.width is None:
-            return [(factor.name, degrees_of(factor.source, 0), False)]
-        return [
-            (f"{factor.name}[{column + 1}]", degrees_of(factor.source, column), False)
-            for column in range(factor.width)
-        ]
+        parts = []
+        for column in range(factor.width or 1):
+            name = factor.name if factor.width is None else f"{factor.name}[{column + 1}]"
+            found = degrees_of(factor.source, column)
+            parts.append(
+                (name, {x: n for x, n in found.items() if x not in factor.constants}, False)
+            )
+        return parts

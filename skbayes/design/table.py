@@ -4,7 +4,7 @@ import functools
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from skbayes.design.column import Column, read_column
+from skbayes.design.dates import zone_of
 from skbayes.support.messages import listing, suggestion
 from skbayes.support.types import Index, Matrix
 
@@ -29,11 +30,17 @@ class Table:
         The frame's column names as text, or ``x0, x1, ...``.
     named : bool
         Whether the names are the user's own.
+    converted : bool
+        Whether `data` was made from another library's frame.
+    zones : dict or None
+        The time zones in which to read date columns, as `Design.zones` has them.
     """
 
     data: Any
     names: tuple[str, ...]
     named: bool
+    converted: bool = False
+    zones: dict[str, str] | None = field(default_factory=dict)
     _columns: dict[str, Column] = field(default_factory=dict)
 
     @property
@@ -97,6 +104,8 @@ class Table:
         position = self.position(name)
         if isinstance(self.data, pd.DataFrame):
             series = self.data[self.data.columns[position]]
+            if getattr(getattr(series.dtype, "pyarrow_dtype", None), "ordered", False):
+                return series.array.__arrow_array__().to_pandas().array
             return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
         if sparse.issparse(self.data):
             return self.data[:, [position]].toarray()[:, 0]
@@ -105,8 +114,29 @@ class Table:
     def column(self, name: str) -> Column:
         """Read and check one column."""
         if name not in self._columns:
-            self._columns[name] = read_column(name, self.raw(name))
+            raw = self.raw(name)
+            if self.zones is None and self.converted and isinstance(raw.dtype, pd.DatetimeTZDtype):
+                raw = raw.tz_convert(None)
+            column = read_column(name, raw, with_times=self.zones is not None)
+            zone = (self.zones or {}).get(name)
+            self._columns[name] = column if zone is None else column.in_zone(zone)
         return self._columns[name]
+
+    def zones_read(self) -> dict[str, str]:
+        """The time zone of each date column that has been read."""
+        return {name: zone_of(c.times) for name, c in self._columns.items() if c.times is not None}
+
+    def in_zones(self, zones: dict[str, str] | None) -> "Table":
+        """The same table, with its dates read in other time zones."""
+        if zones == self.zones:
+            return self
+        read, wanted = self.zones_read(), zones or {}
+        same = {
+            name: column
+            for name, column in self._columns.items()
+            if read.get(name) == wanted.get(name) and self.zones is not None
+        }
+        return replace(self, zones=zones, _columns=same)
 
     def numeric_block(self, names: tuple[str, ...]) -> Matrix:
         """Return columns of a numeric array together, without a copy where they are all of it."""
@@ -122,7 +152,7 @@ class Table:
     def take(self, rows: Index) -> "Table":
         """Select rows by position."""
         data = self.data.iloc[rows] if isinstance(self.data, pd.DataFrame) else self.data[rows]
-        return Table(data, self.names, self.named)
+        return replace(self, data=data, _columns={})
 
     def aligned(self, names: tuple[str, ...], named: bool, owner: str) -> "Table":
         """Name the columns as in `fit`: by name where both tables have names, else by position."""
@@ -140,7 +170,7 @@ class Table:
                 "are matched by position.",
                 stacklevel=2,
             )
-        return Table(self.data, names, self.named)
+        return replace(self, names=names, _columns={})
 
 
 def read_table(X: Any) -> Table:
@@ -148,7 +178,7 @@ def read_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if not isinstance(X, np.ndarray | pd.DataFrame) and nw.dependencies.is_into_dataframe(X):
-        X = _as_pandas(nw.from_native(X, eager_only=True))
+        return replace(read_table(_as_pandas(nw.from_native(X, eager_only=True))), converted=True)
     if isinstance(X, pd.DataFrame):
         names = tuple(map(str, X.columns.tolist()))
         if len(_positions(names)) < len(names):
@@ -170,14 +200,25 @@ def read_table(X: Any) -> Table:
 
 
 def _as_pandas(frame: Any) -> pd.DataFrame:
-    """Convert column by column, which needs no Arrow. Only an enum declares its categories."""
-    columns = {}
-    for series in frame.iter_columns():
-        values = series.to_numpy()
-        if series.dtype == nw.Enum:
-            values = pd.Categorical(values, categories=list(series.dtype.categories))
-        columns[series.name] = values
+    """Convert column by column, which needs no Arrow."""
+    columns = {series.name: _as_array(series) for series in frame.iter_columns()}
     return pd.DataFrame(columns, copy=False)
+
+
+def _as_array(series: Any) -> Any:
+    """Keep a column's time zone, and the categories of an enum or an ordered Arrow dictionary."""
+    dtype = series.dtype
+    is_dictionary = dtype == nw.Categorical and series.implementation.is_pyarrow()
+    if is_dictionary and series.to_native().type.ordered:
+        return series.to_native().to_pandas().array
+    if dtype == nw.Struct:
+        return np.fromiter(series.to_list(), object, len(series))
+    values = series.to_numpy()
+    if dtype == nw.Enum:
+        return pd.Categorical(values, categories=list(dtype.categories))
+    if dtype == nw.Datetime and dtype.time_zone and values.dtype.kind == "M":
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone).array
+    return values if values.ndim == 1 else np.fromiter(values, object, len(values))
 
 
 @functools.lru_cache(maxsize=32)

@@ -21,6 +21,16 @@ _DATE = re.compile(
 )
 # A handful of labels such as "1st", "2nd" or "4WD" are names; more of them are measurements.
 _FEW_LABELS = 5
+# A bound or a range, such as "3+", "<5", "18-24" or "65 and over".
+_AMOUNT = r"[$€£¥]?\d[\d.,]{0,20} ?[%kKM]?"
+_BAND = re.compile(
+    rf"(?:(?:[<>≤≥]=?|under|over|below|above|up to|(?:less|fewer|more) than) ?{_AMOUNT}"
+    rf"|{_AMOUNT} ?(?:\+|plus|(?:or|and|&) (?:more|over|above|up|older|less|fewer|under|below))"
+    rf"|{_AMOUNT} ?(?:[-\u2013]|to) ?{_AMOUNT})(?: ?[^\W\d_]{{1,10}})?",
+    re.IGNORECASE,
+)
+# Up to this many labels can be bands, or the arms of a table with one row for each.
+_MANY_LABELS = 25
 
 
 def check_predictor_text(column: Column, weights: Array | None) -> None:
@@ -40,7 +50,15 @@ def check_predictor_text(column: Column, weights: Array | None) -> None:
         )
     matches = [_NUMBER.fullmatch(text.strip()) for text in labels]
     many = len(labels) > _FEW_LABELS
-    if most([bool(m and (many or not m["unit"] or not m["unit"][0].isalpha())) for m in matches]):
+    is_banded = (
+        len(labels) <= _MANY_LABELS
+        and any(_BAND.fullmatch(text.strip()) for text in labels)
+        # Measurements with a detection limit ("<0.5") have fractions, and seldom repeat.
+        and (len(codes) >= 2 * len(labels) or not any(m and "." in m[0] for m in matches))
+    )
+    if not is_banded and most(
+        [bool(m and (many or not m["unit"] or not m["unit"][0].isalpha())) for m in matches]
+    ):
         at_fault = [text for text in labels if not _is_float(text)]
         cause = (
             f"these cells are not plain numbers: {listing(at_fault)}"
@@ -52,7 +70,7 @@ def check_predictor_text(column: Column, weights: Array | None) -> None:
             "pandas.to_numeric, or read the file with read_csv's decimal, thousands or na_values. "
             + as_levels
         )
-    if len(labels) > 2 and counts.max() <= 1 and len(labels) == len(codes):
+    if len(labels) > _MANY_LABELS and counts.max() <= 1 and len(labels) == len(codes):
         raise ValueError(
             f"Column {name!r} has a different value in every row ({listing(labels, 3)}), like an "
             f"identifier. Drop it or encode it as numbers. {as_levels}"

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from skbayes.design.design import Design, Formulas
+from skbayes.design.factor import constants_in
 from skbayes.design.functions import CATEGORICAL, LEARNT
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
@@ -99,6 +100,8 @@ def _what_must_be_learnt(
     for factor in factors:
         is_categorical = factor.unwrap(*CATEGORICAL) is not None
         for name in factor.columns if is_categorical or factor.is_column else ():
+            if name in constants_in(factor, table):
+                continue
             dtype = dtypes[table.position(name)]
             if isinstance(dtype, pd.CategoricalDtype):
                 from dask.dataframe.utils import UNKNOWN_CATEGORIES

@@ -74,7 +74,7 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         )
     _check_same_design(estimator)
     merged = Reduced(earlier, design.cells)
-    if batch := reduce_batch(design, estimator._table(X), y, sample_weight):
+    if batch := reduce_batch(design, estimator._table(X), y, sample_weight, check_knots=True):
         merged = merged.merged(batch)
     return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
 
@@ -89,7 +89,9 @@ def _check_same_design(estimator: Any) -> None:
             )
 
 
-def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Reduced | None:
+def reduce_batch(
+    design: Design, table: Table, y: Any, sample_weight: Any, check_knots: bool = False
+) -> Reduced | None:
     """What is kept of a batch under a design learnt earlier, or None if every weight is zero."""
     if sample_weight is not None and not np.any(sample_weight):
         return None
@@ -98,6 +100,8 @@ def reduce_batch(design: Design, table: Table, y: Any, sample_weight: Any) -> Re
     for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):
         if labels:
             raise factor.refuse_unknown(labels)
+    if check_knots:
+        design.check_batch(seen.table)
     cells = find_cells(design.layouts, coded_levels(training.rows.parts))
     return Reduced(seen.running_moments(training), cells)
 

@@ -21,9 +21,11 @@ def columns_fed(subject: Subject, typical: dict[str, Any], name: str) -> set[str
         name: [levels[0], levels[-1]]
     }
     table = subject.model.table(subject.with_rows(probe, 2))
-    return {
-        column for column in table.names if column == name or len(_distinct(table.raw(column))) > 1
-    }
+    return {column for column in table.names if column == name or _varies(table.raw(column))}
+
+
+def _varies(values: Any) -> bool:
+    return pd.api.types.is_hashable(values[0]) and len(_distinct(values)) > 1
 
 
 def named_groups(subject: Subject, named: set[str]) -> list[str]:
@@ -64,6 +66,8 @@ def typical_value(values: Any) -> Any:
     known = pd.Series(values).dropna()
     if known.empty:
         return values[0]
+    if not pd.api.types.is_hashable(known.iloc[0]):  # A nested column, which no model reads.
+        return known.iloc[0]
     if not is_number(values):
         return known.value_counts().idxmax()
     numbers = known.to_numpy(float)

@@ -18,7 +18,7 @@ def check_levels(posterior: Posterior, rows: Rows) -> None:
     """Warn of, or refuse, the levels and cells among `rows` that had no training rows."""
     outputs = posterior.prior.outputs
     named = map(_named, [outputs[0], *outputs[posterior.prior.n_means :]])
-    posterior.design.check_levels(rows, list(named))
+    posterior.design.check_levels(rows, named)
 
 
 def _named(output: Coefficients) -> Array:

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.storage.migration import from_format_1
 from skbayes.support.types import Array
 
-FORMAT, VERSION = "skbayes-model", 1
+FORMAT, VERSION = "skbayes-model", 2
 _DOCUMENT = "model.json"
 _DIGEST_LENGTH = 64
 
@@ -48,7 +49,7 @@ def write_archive(path: Path, content: Any, arrays: list[Array]) -> None:
 
 
 def read_archive(data: bytes) -> tuple[Any, list[Array]]:
-    """Return the content and the arrays, after checking the version and the digest."""
+    """Check the version and the digest, and return the content in the current format, and the arrays."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
         if any(m.compress_type for m in members) or sum(m.file_size for m in members) > len(data):
@@ -56,15 +57,16 @@ def read_archive(data: bytes) -> tuple[Any, list[Array]]:
         document = json.loads(archive.read(_DOCUMENT))
         if document["format"] != FORMAT:
             raise ValueError("it is another kind of file")
-        if document["version"] != VERSION:
+        if document["version"] not in range(1, VERSION + 1):
             raise ValueError(
-                f"it has format version {document['version']!r}, and this skbayes reads version "
-                f"{VERSION}; for a newer file, upgrade skbayes"
+                f"it has format version {document['version']!r}, and this skbayes reads versions "
+                f"1 to {VERSION}; for a newer file, upgrade skbayes"
             )
         if _digest(memoryview(data)[:-_DIGEST_LENGTH]) != data[-_DIGEST_LENGTH:]:
             raise ValueError("its checksum does not match, so it was altered after it was saved")
         files = (archive.open(f"{number}.npy") for number in range(len(members) - 1))
-        return document["content"], [
+        content = document["content"]
+        return from_format_1(content) if document["version"] == 1 else content, [
             np.lib.format.read_array(file, allow_pickle=False) for file in files
         ]
 

@@ -102,6 +102,8 @@ def _conforms(value: Any, hint: Any) -> bool:
         return any(_conforms(value, argument) for argument in arguments)
     if origin is list:
         return isinstance(value, list) and all(_conforms(item, arguments[0]) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return all(all(map(_conforms, item, arguments)) for item in value.items())
     if hint == Array:
         return isinstance(value, np.ndarray)
     return hint is Any or isinstance(value, int | float if origin is float else origin)

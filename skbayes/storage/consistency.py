@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.design.design import Design
 from skbayes.design.layout import Layout
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.limits import check_columns
@@ -31,6 +32,8 @@ def check_consistent(posterior: Posterior) -> None:
         _require(output.intercept == layout.intercept and len(output) == width, "the coefficients")
         _require(len(output.given) == len(output.scaled) == width, "the priors")
         _check_array(output.centre, (layout.starts[-1],))
+        _require(all(0 <= position < width for position in output.named), "the priors")
+    _check_cells(design)
     _check_array(draws.coefficients, (len(prior.coefficient_names), n_draws))
     for values, needed in ((draws.sigma, prior.sigma), (draws.aux, prior.family.aux_name)):
         _check_array(values, None if needed is None else (n_draws,))
@@ -56,6 +59,15 @@ def _check_layout(layout: Layout) -> None:
     for block in layout.blocks:
         _require(len(block.factors) == len(block.reduced) > 0, "the terms")
     check_columns(max(layout.starts), "The formula")
+
+
+def _check_cells(design: Design) -> None:
+    _require(design.handle_unknown in ("warn", "prior", "error"), "the design")
+    for names, cells in design.cells.items():
+        _require({len(cell) for cell in cells} == {len(names)}, "the levels")
+    for factor in (factor for layout in design.layouts for factor in layout.factors):
+        fitted = design.cells.get((factor.source.text,), []) if factor.levels else []
+        _require(all(label in factor.positions for (label,) in fitted), "the levels")
 
 
 def _check_array(values: Any, shape: tuple[int, ...] | None) -> None:

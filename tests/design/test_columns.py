@@ -153,7 +153,7 @@ def test_duplicate_names_and_leaks_are_refused():
 
 
 def test_x_and_y_are_matched_by_position():
-    model = clone(MODEL).fit(X, pd.Series(y, index=np.arange(60)[::-1]))
+    model = clone(MODEL).fit(X, pd.Series(y, index=np.arange(160, 100, -1)))
     np.testing.assert_array_equal(model.coef_, MODEL.coef_)
 
 

@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import skbayes
 from skbayes.storage import archive
 from tests.helpers import KINDS, estimator, simulate
+from tests.storage import format_1_cases
 from tests.storage.make_fixtures import FIXTURES, MODELS, outputs
 
 FILES = sorted(FIXTURES.glob("format_*/*.skbayes"))
@@ -38,6 +39,31 @@ def test_files_written_by_another_process_and_stack_predict_the_same(path):
         outputs(model), pd.read_csv(path.with_suffix(".csv"))["value"], rtol=1e-8
     )
     assert model.get_params().items() >= MODELS[path.stem].get_params().items()
+
+
+@pytest.mark.filterwarnings("error::UserWarning:skbayes")
+@pytest.mark.parametrize("name", format_1_cases.CASES)
+def test_format_1_keeps_its_answers_even_when_saved_again(name, tmp_path):
+    path, rows = format_1_cases.FOLDER / f"{name}.skbayes", format_1_cases.CASES[name][2]
+    skbayes.save(skbayes.load(path), tmp_path / "model")
+    for model in map(skbayes.load, (path, tmp_path / "model")):
+        found = format_1_cases.outputs(model, rows)
+        np.testing.assert_allclose(found, np.load(path.with_suffix(".npy")), rtol=1e-8)
+
+
+def test_format_1_still_refuses_an_unseen_level():
+    model = skbayes.load(format_1_cases.FOLDER / "empty_level.skbayes")
+    with pytest.raises(ValueError, match="'a' has levels with no rows in fit: 'odd'"):
+        model.predict(format_1_cases.NEW.assign(a="odd"))
+
+
+def test_a_file_knows_which_levels_had_rows(tmp_path):
+    table = X.assign(a=pd.Categorical(X["a"], ["odd", "low", "mid", "top"]))
+    model, new = estimator("gaussian", "a * x").fit(table, y), X[:2].assign(a=["odd", "new"])
+    skbayes.save(model, tmp_path / "model")
+    with pytest.warns(UserWarning, match="'odd', 'new'"):
+        found = [m.sample_posterior_mean(new) for m in (model, skbayes.load(tmp_path / "model"))]
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("kind", KINDS)
