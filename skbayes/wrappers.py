@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from skbayes.design.table import Table
@@ -160,24 +161,49 @@ def refittable(model: Any) -> Any:
     return fresh
 
 
-def fit_arguments(
-    model: Any, weights: Array | None, groups: Array | None = None
-) -> dict[str, Array]:
-    """Return the keywords that take weights to the estimator, and groups to a search that splits by them."""
+def fit_copy(model: Any, X: Any, y: Any, weights: Array | None, groups: Any = None) -> Any:
+    """Fit a copy, taking weights to the estimator, and groups to any search that splits by them."""
+    model, routing = refittable(model), get_config()["enable_metadata_routing"]
     arguments, prefix = {}, ""
     for each in _nesting(model):
-        if isinstance(each, Pipeline) and not get_config()["enable_metadata_routing"]:
+        if isinstance(each, Pipeline) and not routing:
             prefix += f"{each.steps[-1][0]}__"
-        elif groups is not None and takes_groups(vars(each).get("cv")):
+        elif groups is not None and takes_groups(cv := vars(each).get("cv")):
+            if f"{prefix}groups" in arguments and not routing:
+                raise ValueError(
+                    f"groups cannot reach the {type(cv).__name__} of a search inside a search. Call "
+                    "sklearn.set_config(enable_metadata_routing=True), or use one search."
+                )
             arguments[f"{prefix}groups"] = groups
-    return arguments if weights is None else arguments | {f"{prefix}sample_weight": weights}
+            each.cv = _AskingForGroups(cv) if routing else cv
+    if weights is not None:
+        arguments[f"{prefix}sample_weight"] = weights
+    return model.fit(X, y, **arguments)
 
 
 def takes_groups(splitter: Any) -> bool:
-    """Whether a splitter would use groups. One that is not scikit-learn's is assumed to."""
-    if not hasattr(splitter, "get_metadata_routing"):
-        return hasattr(splitter, "get_n_splits")
+    """Whether a splitter would use groups. One that is not scikit-learn's own is assumed to."""
+    if not type(splitter).__module__.startswith("sklearn."):
+        return hasattr(splitter, "split") and not isinstance(splitter, str)
     return bool(splitter.get_metadata_routing().split.requests.get("groups"))
+
+
+@dataclass
+class _AskingForGroups:
+    """A splitter that requests `groups` from metadata routing, as users' own seldom do."""
+
+    splitter: Any
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        return self.splitter.split(X, y, groups)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> Any:
+        return self.splitter.get_n_splits(X, y, groups)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self.splitter).__name__)
+        request.split.add_request(param="groups", alias=True)
+        return request
 
 
 def predictive(model: Any, X: Any, group_effects: bool | Sequence[str] = True) -> Predictive:

@@ -1,6 +1,7 @@
 """Fitting and predicting, shared by all four estimators."""
 
 import copy
+import functools
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -11,13 +12,14 @@ from sklearn.exceptions import NotFittedError
 from skbayes.design.design import Formulas
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order, is_whole, read_target
+from skbayes.estimators.coefficients import point_estimates
 from skbayes.estimators.problem import describe_problem, design_arguments, sampling_request
 from skbayes.posterior.fingerprint import fingerprint
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
 from skbayes.samplers import direct_prior, dispatch
 from skbayes.samplers.request import Request
-from skbayes.support.messages import check_count
+from skbayes.support.messages import check_count, listing
 from skbayes.support.seeds import draw_seed
 from skbayes.support.types import Array
 
@@ -30,6 +32,7 @@ class BayesianModel(BaseEstimator):
     formula: str | None
     n_jobs: int | None
     posterior_: Posterior
+    coef_names_: Array
 
     def _store_arguments(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
@@ -78,6 +81,8 @@ class BayesianModel(BaseEstimator):
             class_weights=problem.class_weights,
             whole_outcomes=is_whole(training.y),
         )
+        if not prior.family.discrete:
+            posterior.keep_examples(training.y)
         return self._set_fitted(posterior, result.sampler, result.diagnostics, table.has_text_names)
 
     def _check_table(self, table: Table, formulas: Formulas) -> None:
@@ -88,41 +93,39 @@ class BayesianModel(BaseEstimator):
     ) -> Self:
         """Replace all fitted attributes at once."""
         posterior.design_arguments = posterior.design_arguments or design_arguments(self)
-        design, prior = posterior.design, posterior.prior
-        first = int(design.mean.intercept)
-        means = np.array(
-            [posterior.mean_coefficients[span] for span in prior.spans[: prior.n_means]]
-        )
-        shown = [j for j in range(first, means.shape[1]) if j not in prior.outputs[0].spare]
-        coef, intercept = means[:, shown], means[:, 0].copy() if first else np.zeros(len(means))
-        names = [prior.outputs[0].names[j] for j in shown]
-        if prior.n_means > 1:
-            names = [design.mean.columns[j - first].name for j in shown]
-        plain = design.mean.plain_names
-        if self.formula is None and plain is not None and plain != design.names:
-            place = {name: j for j, name in enumerate(plain)}
-            padded = np.hstack([coef, np.zeros((len(coef), 1))])
-            coef = padded[:, [place.get(name, -1) for name in design.names]]
-            names = list(design.names)
+        design = posterior.design
+        coef, intercept, names = point_estimates(posterior, self.formula is not None)
         fitted: dict[str, Any] = {
             "posterior_": posterior,
-            "coef_": coef if posterior.classes is not None else coef[0],
             "intercept_": intercept if posterior.classes is not None else float(intercept[0]),
             "coef_names_": np.array(names, dtype=object),
             "n_features_in_": len(design.names),
             "sampler_": sampler,
             "diagnostics_": diagnostics,
         }
+        if coef is not None:
+            fitted["coef_"] = coef if posterior.classes is not None else coef[0]
         if text_names:
             fitted["feature_names_in_"] = np.array(design.names, dtype=object)
         if posterior.classes is not None:
             fitted["classes_"] = posterior.classes
         if posterior.draws.sigma is not None:
             fitted["sigma_"] = float(posterior.draws.sigma.mean())
-        for name in ("feature_names_in_", "classes_", "sigma_"):
+        for name in ("coef_", "feature_names_in_", "classes_", "sigma_"):
             self.__dict__.pop(name, None)
         self.__dict__.update(fitted)
         return self
+
+    @functools.cached_property
+    def coef_(self) -> Array:
+        """The posterior means of the coefficients."""
+        # This runs only where `_set_fitted` has stored none.
+        columns = self._posterior.design.names
+        raise AttributeError(
+            f"This model has no coef_: its coefficients ({listing(self.coef_names_)}) are as many "
+            f"as the columns of X ({listing(columns)}) but are not one for each, so other code "
+            "would misread them. Use summary()['mean']."
+        )
 
     @property
     def _posterior(self) -> Posterior:
@@ -134,7 +137,9 @@ class BayesianModel(BaseEstimator):
         return self._posterior.design.table(X, type(self).__name__)
 
     def _predictive(self, X: Any) -> Predictive:
-        return Predictive(self._posterior, self._table(X), n_jobs=self.n_jobs)
+        result = Predictive(self._posterior, self._table(X), n_jobs=self.n_jobs)
+        result.inputs = X
+        return result
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "predictive") -> Array:
         """Return equal-tailed intervals.
@@ -183,10 +188,10 @@ class BayesianModel(BaseEstimator):
         ----------
         X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
         n_draws : int, optional
-            All the posterior draws by default. Row s comes from posterior draw s, starting over
-            when they run out.
+            By default all the posterior draws, in order. Fewer are a random subset, and more
+            start over.
         random_state : int, RandomState or Generator, optional
-            Seeds the noise.
+            Seeds the noise and the subset. Equal seeds pick equal draws in every method.
 
         Returns
         -------
@@ -195,13 +200,15 @@ class BayesianModel(BaseEstimator):
         """
         return self._predictive(X).sample(n_draws, random_state)
 
-    def sample_posterior_mean(self, X: Any, n_draws: int | None = None) -> Array:
+    def sample_posterior_mean(
+        self, X: Any, n_draws: int | None = None, random_state: Any = None
+    ) -> Array:
         """Return the expected outcome under each posterior draw.
 
         Parameters
         ----------
         X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
-        n_draws : int, optional
+        n_draws, random_state
             As for `sample_posterior_predictive`.
 
         Returns
@@ -210,7 +217,7 @@ class BayesianModel(BaseEstimator):
             For the classifier, the probability of ``classes_[1]``; with three or more classes, of
             shape (n_draws, n_rows, n_classes).
         """
-        return self._predictive(X).sample_mean(n_draws)
+        return self._predictive(X).sample_mean(n_draws, random_state)
 
     def sample_prior_predictive(
         self, X: Any, y: Any = None, n_draws: int | None = None, random_state: Any = None
@@ -261,7 +268,8 @@ class BayesianModel(BaseEstimator):
         """
         return self._predictive(X).log_likelihood(y)
 
-    def _outcome(self, X: Any, y: Any) -> Any:
+    def _outcome(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        check_row_order(X, y=y, sample_weight=sample_weight)
         if y is not None:
             return y
         return read_target(None, self._table(X), self._posterior.design.response, "score")

@@ -81,7 +81,8 @@ verbose : "auto" or bool, default="auto"
 _ATTRIBUTES = """
 coef_ : ndarray of shape {coef_shape}
     Posterior means. With no formula and numeric X, one for each column of X, and 0 for a column
-    of groups or trials.
+    of groups or trials. If there are as many as X has columns, entry j belongs to column j; where
+    the counts agree only by accident, reading this raises AttributeError. `summary` has them all.
 intercept_ : {intercept_type}
     The posterior mean of the intercept at zero.
 coef_names_ : ndarray of shape (n_coefficients,)

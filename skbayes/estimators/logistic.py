@@ -124,4 +124,4 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
         -------
         float
         """
-        return float(super().score(X, self._outcome(X, y), sample_weight))
+        return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))

@@ -49,4 +49,4 @@ class BayesianRegressor(RegressorMixin, ReportingModel):
         -------
         float
         """
-        return float(super().score(X, self._outcome(X, y), sample_weight))
+        return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))

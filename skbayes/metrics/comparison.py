@@ -8,14 +8,16 @@ import pandas as pd
 from scipy import optimize
 
 from skbayes.design.table import read_table
-from skbayes.design.target import read_weights
+from skbayes.design.target import check_row_order, read_weights
 from skbayes.estimators.weights import weigh
 from skbayes.metrics.estimate import standard_error
-from skbayes.metrics.folds import Folds, group_codes, outcome
-from skbayes.metrics.leave_one_out import loo
+from skbayes.metrics.folds import Folds, group_codes, has_fractions, outcome
+from skbayes.metrics.leave_one_out import loo_of
+from skbayes.metrics.training_rows import TrainingRows
+from skbayes.posterior.predictive import Predictive
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
-from skbayes.wrappers import fit_arguments, is_fitted, predictive, refittable
+from skbayes.wrappers import fit_copy, is_fitted
 
 
 def compare(
@@ -30,6 +32,9 @@ def compare(
     random_state: Any = 0,
 ) -> pd.DataFrame:
     """Compare models of the same outcome by LOO or on held-out folds.
+
+    If y is all whole numbers, a continuous model is scored by the probability of y - 1/2 to
+    y + 1/2, as a model of counts is. Models that cannot be put on one footing are refused.
 
     Parameters
     ----------
@@ -46,7 +51,7 @@ def compare(
         Labels, or the name of their column. They cluster the standard errors, and an integer `cv`
         holds out whole groups.
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies, for both fitting and scoring.
+        For both fitting and scoring. The totals take them as relative if any model does.
     n_jobs : int, optional
         The number of folds to run at once.
     random_state : int or RandomState, default=0
@@ -62,6 +67,7 @@ def compare(
         raise TypeError(
             "models must be a dict of estimators by name, such as {'small': a, 'large': b}."
         )
+    check_row_order(X, y=y, groups=groups, sample_weight=sample_weight)
     first, *others = models.values()
     shared = outcome(first, X, y)
     if y is None and not all(np.array_equal(outcome(model, X, None), shared) for model in others):
@@ -70,28 +76,27 @@ def compare(
         )
     weights = read_weights(sample_weight, read_table(X).n_rows)
     if cv is None:
-        pointwise = [_by_loo(model, X, shared, weights) for model in models.values()]
+        whole = not has_fractions(shared if weights is None else shared[weights > 0])
+        pointwise, kinds = zip(*(_by_loo(m, X, shared, weights, whole) for m in models.values()))
         counts: Array = np.ones(len(shared))
     else:
-        folds = Folds(first, X, shared, cv, groups, weights, random_state)
+        folds = Folds(first, X, y, cv, groups, weights, random_state)
         held_out = np.concatenate([test for _, test in folds.splits])
         counts = np.bincount(held_out, minlength=len(shared))
-        pointwise = [
-            np.bincount(
-                held_out, np.concatenate(folds.map(model, _log_density, n_jobs)), len(counts)
-            )
-            / counts.clip(1)
-            for model in models.values()
-        ]
-    weights = (counts > 0) * (1.0 if weights is None else weights)
-    weighed = weigh(weights, len(weights), "frequency")
-    values, clusters = np.array(pointwise), group_codes(X, groups)
+        scores = (np.concatenate(folds.map(m, _log_score, n_jobs)) for m in models.values())
+        pointwise = tuple(np.bincount(held_out, v, len(counts)) / counts.clip(1) for v in scores)
+        kinds = tuple(map(folds.weight_kind, models.values()))
+    # All the totals must be in one unit, and relative weights claim the least.
+    kind = "relative" if "relative" in kinds else "frequency"
+    weighed = weigh((counts > 0) * (1.0 if weights is None else weights), len(counts), kind)
+    weights, values, clusters = weighed.total, np.array(pointwise), group_codes(X, groups)
     values[:, weights == 0] = 0.0
     for name, row in zip(models, values):
         if (bad := np.flatnonzero(~np.isfinite(row))).size:
             raise ValueError(
                 f"Model {name!r} gives a density of zero to rows {listing(bad.tolist())}, as a "
-                "target transform does beyond its range, so it has no elpd. Leave that model out."
+                "target transform does beyond its range, so it has no elpd. Leave that model out, "
+                "or compare the models by their CRPS."
             )
     totals = values @ weights
     table = {
@@ -107,14 +112,28 @@ def compare(
     return pd.DataFrame(table, index).sort_values("elpd", ascending=False, kind="stable")
 
 
-def _by_loo(model: Any, X: Any, y: Any, weights: Array | None) -> Array:
-    if not is_fitted(model):
-        model = refittable(model).fit(X, y, **fit_arguments(model, weights))
-    return loo(model, X, y, weights).pointwise
+def _by_loo(model: Any, X: Any, y: Any, weights: Array | None, whole: bool) -> tuple[Array, str]:
+    """Each row's score, and the kind of the model's weights."""
+    rows = TrainingRows(
+        model if is_fitted(model) else fit_copy(model, X, y, weights), X, y, weights
+    )
+    rows.predictive.whole_outcomes = whole
+    _check_footing(rows.predictive)
+    return loo_of(rows).pointwise, rows.weight_kind
 
 
-def _log_density(model: Any, X: Any, y: Any, sample_weight: Any) -> Array:
-    return predictive(model, X).log_density(y)
+def _log_score(distribution: Predictive, y: Any, sample_weight: Any) -> Array:
+    _check_footing(distribution)
+    return distribution.log_score(y)
+
+
+def _check_footing(distribution: Predictive) -> None:
+    if distribution.discrete and not distribution.whole_outcomes:
+        raise ValueError(
+            f"y has fractions, to which the {distribution.family.name} family gives no probability, "
+            "so elpd cannot rank it. Compare the models by their CRPS, with "
+            "scoring=get_scorer('neg_crps') in cross_validate, or model the counts with an offset."
+        )
 
 
 def _stacking_weights(log_densities: Array, weights: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.target import read_weights
+from skbayes.design.target import check_row_order, read_weights
 from skbayes.model.family import Parameters
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
@@ -41,12 +41,13 @@ def bayes_r2(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Ar
     y : array-like of shape (n_rows,), optional
         By default, the formula's left side.
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Frequencies or relative weights.
 
     Returns
     -------
     ndarray of shape (n_draws,)
     """
+    check_row_order(X, y=y, sample_weight=sample_weight)
     predictive = unwrap(model).predictive(X)
     predictive.require_order("R squared")
     outcomes = predictive.outcomes(y, check=False)

@@ -15,17 +15,22 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from skbayes.design.column import read_column
 from skbayes.design.formula import parse_formula
-from skbayes.design.table import read_table
-from skbayes.design.target import as_vector, read_target, read_weights
-from skbayes.metrics.scorers import prediction_summary
+from skbayes.design.table import Table, read_table
+from skbayes.design.target import as_vector, check_row_order, is_whole, read_target, read_weights
+from skbayes.estimators.weights import settle_kind
+from skbayes.metrics.scorers import summarise
 from skbayes.support.progress import progress
 from skbayes.support.seeds import draw_seed
 from skbayes.support.types import Array
-from skbayes.wrappers import fit_arguments, innermost, refittable, takes_groups
+from skbayes.wrappers import fit_copy, innermost, predictive, refittable, takes_groups
 
 
 class Folds:
-    """The rows, and one set of splits that every model will share."""
+    """The rows, and one set of splits that every model will share.
+
+    Whether the outcomes are whole and whether the weights are counts is decided from all the rows,
+    so that no fold differs by chance.
+    """
 
     def __init__(
         self,
@@ -37,27 +42,45 @@ class Folds:
         sample_weight: Any,
         random_state: Any,
     ) -> None:
+        check_row_order(X, y=y, groups=groups, sample_weight=sample_weight)
         table = read_table(X)
         self.X = X.tocsr() if sparse.issparse(X) else X
-        self.y = np.asarray(outcome(model, X, y))
+        self.outcomes = outcome(model, X, y)
+        self.y = _as_given(table, _response(model)) if y is None else y
         self.weights = read_weights(sample_weight, table.n_rows)
-        self.groups = groups = group_codes(X, groups)
+        self.groups, codes = _as_given(table, groups), group_codes(X, groups)
         if isinstance(cv, Integral):
             # Stratifying keeps every class in every training set.
             plain = StratifiedKFold if is_classifier(model) else KFold
-            cv = (plain if groups is None else GroupKFold)(
+            splitter = (plain if groups is None else GroupKFold)(
                 cv, shuffle=True, random_state=draw_seed(random_state)
             )
-        splitter = check_cv(cv)
-        labels = pd.factorize(self.y)[0] if is_classifier(model) else self.y
-        splits = splitter.split(self.X, labels, groups if takes_groups(splitter) else None)
+            labels = pd.factorize(self.outcomes)[0] if is_classifier(model) else None
+            splits = splitter.split(self.X, labels, codes)
+        else:
+            splitter = check_cv(cv)
+            splits = splitter.split(self.X, self.y, self.groups if takes_groups(splitter) else None)
         rows = np.arange(table.n_rows)
         kept = np.ones(len(rows), bool) if self.weights is None else self.weights > 0
         self.splits = [(rows[train], rows[test][kept[test]]) for train, test in splits]
         self.splits = [(train, test) for train, test in self.splits if len(test)]
+        if not self.splits:
+            raise ValueError(
+                f"cv={cv!r} holds out no row with a positive weight: change the splits."
+            )
+        self.kept, self.whole = kept, not has_fractions(self.outcomes[kept])
+
+    def weight_kind(self, model: Any) -> str:
+        """What a model would take the weights for, if it were fitted to all the rows."""
+        estimator, kept = innermost(model), self.kept
+        weights = None if self.weights is None else self.weights[kept]
+        family = getattr(estimator, "family", None)
+        return settle_kind(estimator.weight_kind, weights, family, self.outcomes[kept])
 
     def map(self, model: Any, score: Callable[..., Any], n_jobs: int | None) -> list[Any]:
-        """Return ``score(fitted, X_test, y_test, sample_weight=...)`` for each fold."""
+        """Return ``score(predictive, y, sample_weight)`` for each fold's test rows."""
+        model = refittable(model)
+        innermost(model).weight_kind = self.weight_kind(model)
         tasks = (delayed(self._run)(model, score, k) for k in range(len(self.splits)))
         results = []
         with progress("Cross-validating", len(self.splits), innermost(model).verbose) as bar:
@@ -68,24 +91,46 @@ class Folds:
 
     def _run(self, model: Any, score: Callable[..., Any], fold: int) -> Any:
         train, test = self.splits[fold]
-        weights = self.weights
-        extra = fit_arguments(
-            model, *(v if v is None else v[train] for v in (weights, self.groups))
+        X, y, weights, groups = (
+            _take(v, train) for v in (self.X, self.y, self.weights, self.groups)
         )
         try:
-            fitted = refittable(model).fit(_safe_indexing(self.X, train), self.y[train], **extra)
-            held_out = None if weights is None else weights[test]
-            return score(fitted, _safe_indexing(self.X, test), self.y[test], sample_weight=held_out)
+            fitted = fit_copy(model, X, y, weights, groups)
+            distribution = predictive(fitted, _take(self.X, test))
+            distribution.whole_outcomes = self.whole
+            return score(distribution, self.outcomes[test], _take(self.weights, test))
         except (ValueError, TypeError) as error:
             error.add_note(f"This happened in fold {fold}.")
             raise
 
 
+def _as_given(table: Table, key: Any) -> Any:
+    """Return the column that `key` names, in its own type, or `key` itself if it holds values."""
+    if np.isscalar(key) and isinstance(table.data, pd.DataFrame):
+        return table.data.iloc[:, table.position(table.name_of(key, "groups"))]
+    return table.values_of(key, "groups")
+
+
+def _take(values: Any, rows: Array) -> Any:
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return values[rows]
+    return None if values is None else _safe_indexing(values, rows)
+
+
+def has_fractions(y: Any) -> bool:
+    """Whether y holds numbers that are not all whole."""
+    column = read_column("y", y)
+    return column.kind == "numbers" and not is_whole(column.numbers())
+
+
 def outcome(model: Any, X: Any, y: Any) -> Any:
     """Return y, or the column of X that the model's formula names as the response."""
+    return read_target(y, read_table(X), _response(model), "Scoring")
+
+
+def _response(model: Any) -> str | None:
     formula = innermost(model).formula
-    response = parse_formula(formula).response if isinstance(formula, str) else None
-    return read_target(y, read_table(X), response, "Scoring")
+    return parse_formula(formula).response if isinstance(formula, str) else None
 
 
 def group_codes(X: Any, groups: Any) -> Array | None:
@@ -120,6 +165,7 @@ def prediction_summary_cv(
         By default, the formula's left side.
     cv : int or splitter, default=10
         An integer shuffles the rows, stratifies a classifier's, and holds out whole `groups`.
+        A splitter, here or in a nested search, gets y and the groups as they were given.
     groups : str or array-like of shape (n_rows,), optional
         Labels, or the name of their column.
     n_jobs : int, optional
@@ -129,7 +175,7 @@ def prediction_summary_cv(
     stable : bool, default=False
         As for `prediction_summary`.
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies, for both fitting and scoring.
+        Of the model's `weight_kind`, for both fitting and scoring.
 
     Returns
     -------
@@ -137,5 +183,5 @@ def prediction_summary_cv(
         Average the errors and coverages over the folds, and sum `elpd`.
     """
     folds = Folds(model, X, y, cv, groups, sample_weight, random_state)
-    rows = folds.map(model, functools.partial(prediction_summary, stable=stable), n_jobs)
+    rows = folds.map(model, functools.partial(summarise, stable=stable), n_jobs)
     return pd.DataFrame(rows).rename_axis("fold")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from skbayes.design.column import check_finite
-from skbayes.design.target import as_vector, read_numbers
+from skbayes.design.target import as_vector, check_row_order, read_numbers, read_weights
+from skbayes.estimators.weights import settle_kind, weigh
 from skbayes.metrics import ranked_probability
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
@@ -23,7 +24,12 @@ class DrawForecast:
                 f"shape (n_draws, n_rows); this has shape {self.draws.shape}."
             )
         self.y = read_numbers("y", as_vector("y", y, self.draws.shape[1]))
-        self.discrete = not (self.draws % 1).any()
+        self.given, self.discrete = y, not (self.draws % 1).any()
+
+    def weights(self, sample_weight: Any) -> Array:
+        """What each row counts for. The scores of draws are all averages, so any units will do."""
+        check_row_order(None, y=self.given, sample_weight=sample_weight)
+        return weigh(read_weights(sample_weight, len(self.y)), len(self.y), "frequency").total
 
     def centre(self, stable: bool) -> Array:
         """The mean, or the median."""
@@ -47,7 +53,7 @@ class DrawForecast:
         errors = np.sort(self.draws, axis=0) - self.y
         return np.abs(errors).mean(axis=0) - (2 * np.arange(n) + 1 - n) @ errors / n**2
 
-    def log_density(self) -> Array:
+    def log_score(self) -> Array:
         """Draws have no density."""
         raise TypeError(
             "elpd needs a density, which draws lack: pass skbayes.predictive(model, X)."
@@ -61,6 +67,15 @@ class MixtureForecast:
         self.predictive, self.given, self.discrete = predictive, y, predictive.discrete
         self.y = predictive.outcomes(y, check=False)
         check_finite("y", self.y)
+
+    def weights(self, sample_weight: Any) -> Array:
+        predictive = self.predictive
+        check_row_order(predictive.inputs, y=self.given, sample_weight=sample_weight)
+        weights = read_weights(sample_weight, len(self.y))
+        kind = settle_kind(
+            predictive.posterior.weight_kind, weights, predictive.family.name, self.y
+        )
+        return weigh(weights, len(self.y), kind).total
 
     @functools.cached_property
     def _moments(self) -> tuple[Array, Array]:
@@ -90,8 +105,8 @@ class MixtureForecast:
     def inside(self, prob: float) -> Array:
         return (self._cdf[:, -1] >= (1 - prob) / 2) & (self._cdf[:, 0] < (1 + prob) / 2)
 
-    def log_density(self) -> Array:
-        return self.predictive.log_density(self.given)
+    def log_score(self) -> Array:
+        return self.predictive.log_score(self.given)
 
     def _median_deviation(self) -> Array:
         """Solve P(|Y - median| <= d) = 1/2, which lies between the quartiles' two distances."""

@@ -5,6 +5,9 @@ With that effect integrated out, only the other parameters are reweighted (Vehta
 """
 
 import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -13,6 +16,7 @@ from scipy import special
 from skbayes.estimators.weights import Weights
 from skbayes.model.family import Family, Parameters
 from skbayes.posterior.predictive import Predictive
+from skbayes.posterior.rounding import Intervals
 from skbayes.support.types import Array
 
 _NODES_BY_SIZE = {1: 25, 2: 9}
@@ -20,11 +24,12 @@ _MAX_WORK = 3000  # Rows times nodes, beyond which a refit is quicker.
 
 
 def integrated_log_likelihood(
-    predictive: Predictive, y: Array, weighed: Weights, row: int
+    predictive: Predictive, y: Array, weighed: Weights, row: int, intervals: Intervals | None
 ) -> tuple[Array, Array] | None:
-    """Return, for each draw, the row's log density and the log of what leaving it out removes.
+    """Return, for each draw, the row's log score and the log of what leaving it out removes.
 
-    `y` is on the model's scale. Returns None where quadrature does not suit the model.
+    `y` is on the model's scale. The score is its density, or the probability of its interval.
+    Returns None where quadrature does not suit the model.
     """
     prior, draws, family = predictive.posterior.prior, predictive.posterior.draws, predictive.family
     if not prior.groups or predictive.is_multiclass or family.heavy_tailed:
@@ -44,52 +49,96 @@ def integrated_log_likelihood(
     loadings = np.tensordot(slopes, draws.factors[k], 1)
     own, weights, removed = members == row, weighed.total, weighed.left_out[row]
 
-    def evidence(change: float) -> Array:
-        return _log_evidence(
-            family, y[members, None], weights[members] + own * change, p, loadings, n_nodes
-        )
+    def level(change: float) -> _Level:
+        return _Level(family, y[members, None], weights[members] + own * change, p, loadings)
 
     with np.errstate(all="ignore"):
-        without, with_one = evidence(-removed), evidence(1 - removed)
-        found = with_one - without, (with_one if removed == 1 else evidence(0.0)) - without
+        without, with_one = (level(v - removed).log_evidence(n_nodes) for v in (0.0, 1.0))
+        fitted = with_one if removed == 1 else level(0.0).log_evidence(n_nodes)
+        if intervals is None:
+            score = with_one - without
+        elif family.name == "gaussian":
+            score = level(-removed).log_normal_interval(own, intervals.take(members[own]))
+        else:
+            interval = intervals.take(members[own])
+            score = level(1 - removed).log_evidence_of_interval(own, interval, n_nodes) - without
+        found = score, fitted - without
     return found if np.isfinite(found).all() else None
 
 
-def _log_evidence(
-    family: Family, y: Array, weights: Array, p: Parameters, loadings: Array, n_nodes: int
-) -> Array:
-    """Adaptive Gauss-Hermite quadrature over a standardised effect, for every draw at once."""
-    size, n_draws = loadings.shape[1:]
-    if not weights.any():
-        return np.zeros(n_draws)
+@dataclass
+class _Level:
+    """One group's rows, and how its standardised effect moves their linear predictors."""
 
-    def at(effect: Array) -> Parameters:
-        return p._replace(eta=p.eta + np.einsum("njs,sj->ns", loadings, effect))
+    family: Family
+    y: Array
+    weights: Array
+    p: Parameters
+    loadings: Array
 
-    effect = np.zeros((n_draws, size))
-    for _ in range(50):
-        slope, bend = family.derivatives(y, at(effect))
-        gradient = np.einsum("n,ns,njs->sj", weights, slope, loadings) - effect
-        precision = np.eye(size) + np.einsum(
-            "nis,njs->sij", loadings * (weights[:, None] * bend)[:, None], loadings
+    def at(self, effect: Array) -> Parameters:
+        return self.p._replace(eta=self.p.eta + np.einsum("njs,sj->ns", self.loadings, effect))
+
+    def log_normal_interval(self, own: Array, interval: Intervals) -> Array:
+        """The log probability of a Gaussian row's interval, whose effect is exactly normal."""
+        effect, root = self._peak()
+        p = self.at(effect).take(own)
+        spread = np.einsum("sij,js->si", root, self.loadings[own][0])
+        p = p._replace(sigma=np.sqrt(p.sigma**2 + np.vecdot(spread, spread)))
+        return interval.log_probability(self.family, p)[0]
+
+    def log_evidence_of_interval(self, own: Array, interval: Intervals, n_nodes: int) -> Array:
+        """`log_evidence` with one density swapped for an interval; NaN if the nodes would miss it."""
+        family, y = self.family, self.y[own]
+        noise = family.variance(y, y**2, self.p.take(own))
+        if not np.median(interval.half**2 / noise) < 1:
+            return np.full(self.loadings.shape[2], np.nan)
+
+        def swap(p: Parameters) -> Array:
+            p = p.take(own)
+            return (interval.log_probability(family, p) - family.log_density(y, p))[0]
+
+        return self.log_evidence(n_nodes, swap)
+
+    def log_evidence(
+        self, n_nodes: int, extra: Callable[[Parameters], Any] = lambda p: 0.0
+    ) -> Array:
+        """Adaptive Gauss-Hermite quadrature over the effect, for every draw at once."""
+        family, y, weights = self.family, self.y, self.weights
+        size, n_draws = self.loadings.shape[1:]
+        if not weights.any():
+            return np.zeros(n_draws)
+        effect, root = self._peak()
+        nodes, node_weights = hermite_e.hermegauss(n_nodes)
+        log_weights = np.log(node_weights / node_weights.sum()) + nodes**2 / 2
+        terms = []
+        for choice in map(list, itertools.product(range(n_nodes), repeat=size)):
+            point = effect + nodes[choice] @ root
+            p = self.at(point)
+            log_prior = log_weights[choice].sum() - np.vecdot(point, point) / 2
+            terms.append(weights @ family.log_kernel(y, p) + extra(p) + log_prior)
+        p = self.at(effect)
+        rest = weights @ (family.log_density(y, p) - family.log_kernel(y, p))
+        return (
+            special.logsumexp(terms, axis=0) + rest + np.log(np.einsum("sii->si", root)).sum(axis=1)
         )
-        step = np.linalg.solve(precision, gradient[..., None])[..., 0]
-        if not family.has_sigma:  # Newton's method can overshoot an exponential.
-            longest = np.abs(np.einsum("njs,sj->ns", loadings, step)).max(axis=0)
-            step /= np.maximum(longest, 1.0)[:, None]
-        effect += step
-        if not np.abs(np.vecdot(step, gradient)).max() > 1e-3:
-            break
-    root = np.linalg.inv(np.linalg.cholesky(precision))
-    nodes, node_weights = hermite_e.hermegauss(n_nodes)
-    log_weights = np.log(node_weights / node_weights.sum()) + nodes**2 / 2
-    terms = []
-    for choice in map(list, itertools.product(range(n_nodes), repeat=size)):
-        point = effect + nodes[choice] @ root
-        terms.append(
-            weights @ family.log_kernel(y, at(point))
-            - np.vecdot(point, point) / 2
-            + log_weights[choice].sum()
-        )
-    rest = weights @ (family.log_density(y, at(effect)) - family.log_kernel(y, at(effect)))
-    return special.logsumexp(terms, axis=0) + rest + np.log(np.einsum("sii->si", root)).sum(axis=1)
+
+    def _peak(self) -> tuple[Array, Array]:
+        """The effect's mode under each draw, and a root of its covariance there."""
+        family, y, weights, loadings = self.family, self.y, self.weights, self.loadings
+        size, n_draws = loadings.shape[1:]
+        effect = np.zeros((n_draws, size))
+        for _ in range(50):
+            slope, bend = family.derivatives(y, self.at(effect))
+            gradient = np.einsum("n,ns,njs->sj", weights, slope, loadings) - effect
+            precision = np.eye(size) + np.einsum(
+                "nis,njs->sij", loadings * (weights[:, None] * bend)[:, None], loadings
+            )
+            step = np.linalg.solve(precision, gradient[..., None])[..., 0]
+            if not family.has_sigma:  # Newton's method can overshoot an exponential.
+                longest = np.abs(np.einsum("njs,sj->ns", loadings, step)).max(axis=0)
+                step /= np.maximum(longest, 1.0)[:, None]
+            effect += step
+            if not np.abs(np.vecdot(step, gradient)).max() > 1e-3:
+                break
+        return effect, np.linalg.inv(np.linalg.cholesky(precision))

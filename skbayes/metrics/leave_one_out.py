@@ -17,7 +17,7 @@ from skbayes.support.messages import check_count, listing
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
-_LEAST_DRAWS = 100
+_LEAST_DRAWS, _MAX_REFITS = 100, 50
 _FEW_ROWS, _LOW_K, _MAX_MENDED = 2, 0.2, 5000
 
 
@@ -28,13 +28,14 @@ def loo(
     sample_weight: Any = None,
     *,
     refit: bool = True,
-    max_refits: int = 50,
+    max_refits: int = _MAX_REFITS,
 ) -> LooEstimate:
     """Estimate how well the model predicts each of its training rows from all the others.
 
     This is ArviZ's PSIS (Vehtari, Gelman and Gabry 2017). Where a row's Pareto k is too high for
     that to be trusted, its group's effect is integrated out; if that does not help, the model is
-    refitted without the row. A warning names any rows that are left.
+    refitted without the row. A warning names any rows that are left. Whole outcomes are scored as
+    in `elpd`.
 
     Parameters
     ----------
@@ -54,20 +55,24 @@ def loo(
         With `elpd`, `se`, `p`, `pointwise`, `pareto_k`, `n_refits` and `n_integrated`.
     """
     check_count("max_refits", max_refits, least=0)
-    rows = TrainingRows(model, X, y, sample_weight)
+    return loo_of(TrainingRows(model, X, y, sample_weight), refit, max_refits)
+
+
+def loo_of(rows: TrainingRows, refit: bool = True, max_refits: int = _MAX_REFITS) -> LooEstimate:
+    """`loo`, for rows that have been checked."""
     predictive = rows.predictive
     if predictive.n_draws < _LEAST_DRAWS:
         raise ValueError(
             f"loo needs at least {_LEAST_DRAWS} posterior draws, not {predictive.n_draws}."
         )
-    log_likelihood, removed = predictive.log_likelihood_function(rows.y), rows.in_fit.left_out
+    on_draws, removed = rows.scoring_function(), rows.in_fit.left_out
     verbose = rows.unwrapped.estimator.verbose
 
     def on_block(p: Parameters, some: Array) -> Array:
-        values = log_likelihood(p, some)
+        values, log_likelihood = on_draws(p, some)
         bar.update(len(some))
         return np.column_stack(
-            [*_psis(values, values * removed[some, None]), _log_mean_exp(values)]
+            [*_psis(values, log_likelihood * removed[some, None]), _log_mean_exp(values)]
         )
 
     # PSIS runs in Python, row by row, so threads would only contend.
@@ -81,7 +86,7 @@ def loo(
         warnings.warn(
             f"The Pareto k of {len(left)} row(s) is above {limit:.2f}, so elpd is probably too high: "
             f"rows {listing(left.tolist())}. {remedy}, or use compare(cv=10).",
-            stacklevel=2,
+            stacklevel=3,
         )
     summary = _totals(pointwise, fitted - pointwise, rows.in_score)
     return LooEstimate(*summary, rows.spread(pointwise), rows.spread(pareto_k), *mended)
@@ -106,14 +111,18 @@ def waic(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> ElpdEs
         With `elpd`, `se`, `p` and `pointwise`.
     """
     rows = TrainingRows(model, X, y, sample_weight)
-    log_likelihood = rows.predictive.log_likelihood_function(rows.y)
+    on_draws = rows.scoring_function()
 
     def on_block(p: Parameters, some: Array) -> Array:
-        values = log_likelihood(p, some)
-        return np.column_stack([_log_mean_exp(values), values.var(axis=1, ddof=1)])
+        values, log_likelihood = on_draws(p, some)
+        # The penalty is their covariance, which is the usual variance where they are the same.
+        first, second = (v - v.mean(axis=1, keepdims=True) for v in (values, log_likelihood))
+        return np.column_stack(
+            [_log_mean_exp(values), np.vecdot(first, second) / (first.shape[1] - 1)]
+        )
 
-    fitted, variance = rows.predictive.evaluator.reduce_draws(on_block).T
-    penalty = variance * rows.in_fit.left_out
+    fitted, covariance = rows.predictive.evaluator.reduce_draws(on_block).T
+    penalty = covariance * rows.in_fit.left_out
     return ElpdEstimate(
         *_totals(fitted - penalty, penalty, rows.in_score), rows.spread(fitted - penalty)
     )
@@ -126,12 +135,13 @@ def _mend(
     predictive, weights = rows.predictive, rows.in_fit
     if not (doubtful := _doubtful_rows(predictive, pareto_k, limit)):
         return 0, 0
-    outcomes, log_jacobian = predictive.density_terms(rows.y)
+    intervals, outcomes = rows.intervals, rows.training.y
+    log_jacobian = predictive.density_terms(rows.y)[1] if intervals is None else 0.0
     log_jacobian = log_jacobian + np.zeros(len(outcomes))
     n_refits = n_integrated = 0
     with progress("Mending doubtful rows", len(doubtful), rows.unwrapped.estimator.verbose) as bar:
         for row in doubtful:
-            found = integrated_log_likelihood(predictive, outcomes, weights, row)
+            found = integrated_log_likelihood(predictive, outcomes, weights, row, intervals)
             if found is not None:
                 value, k = (part[0] for part in _psis(found[0][None], found[1][None]))
                 if k < pareto_k[row]:

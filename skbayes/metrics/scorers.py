@@ -8,6 +8,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skbayes.metrics.forecast import read_forecast
 from skbayes.metrics.scores import score
+from skbayes.posterior.predictive import Predictive
 from skbayes.support.messages import listing, suggestion
 from skbayes.wrappers import predictive
 
@@ -31,7 +32,10 @@ class Scorer:
         return f"get_scorer({self.names!r}{', stable=True' * self.stable})"
 
     def __call__(self, model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        distribution = predictive(model, X)
+        return self.evaluate(predictive(model, X), y, sample_weight)
+
+    def evaluate(self, distribution: Predictive, y: Any, sample_weight: Any) -> Any:
+        """Score a model's predictive distribution."""
         forecast = read_forecast(y, distribution)
         names = [self.names] if isinstance(self.names, str) else list(self.names)
         if distribution.is_multiclass and len(names) > 1:
@@ -112,7 +116,7 @@ def prediction_summary(
     stable : bool, default=False
         Base the two errors on the predictive median and median absolute deviation.
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Of the model's `weight_kind`.
 
     Returns
     -------
@@ -120,5 +124,10 @@ def prediction_summary(
         ``mae`` (the *median* absolute error), ``mae_scaled``, ``within_50``, ``within_95`` and
         ``elpd``; with three or more classes, ``elpd`` alone.
     """
+    return summarise(predictive(model, X), y, sample_weight, stable)
+
+
+def summarise(distribution: Predictive, y: Any, sample_weight: Any, stable: bool) -> pd.Series:
+    """`prediction_summary` of a predictive distribution."""
     names = tuple(name.removeprefix("neg_") for name in _FIVE)
-    return pd.Series(Scorer(names, stable)(model, X, y, sample_weight))
+    return pd.Series(Scorer(names, stable).evaluate(distribution, y, sample_weight))

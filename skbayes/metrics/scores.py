@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.target import read_weights
 from skbayes.metrics.forecast import Forecast, read_forecast
 from skbayes.support.messages import check_between
 from skbayes.support.types import Array
@@ -18,7 +17,7 @@ def mae(y: Any, predictive: Any, *, sample_weight: Any = None, stable: bool = Fa
     y : array-like of shape (n_rows,)
     predictive : Predictive or array-like of shape (n_draws, n_rows)
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Frequencies or relative weights.
     stable : bool, default=False
         Measure from the predictive median instead of the mean.
 
@@ -41,7 +40,7 @@ def mae_scaled(
     y : array-like of shape (n_rows,)
     predictive : Predictive or array-like of shape (n_draws, n_rows)
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Frequencies or relative weights.
     stable : bool, default=False
         Use the predictive median and the unscaled median absolute deviation. For counts, a spread
         of zero is taken as one half.
@@ -63,7 +62,7 @@ def coverage(y: Any, predictive: Any, prob: float = 0.95, *, sample_weight: Any 
     prob : float, default=0.95
         The probability inside each interval.
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Frequencies or relative weights.
 
     Returns
     -------
@@ -81,7 +80,7 @@ def crps(y: Any, predictive: Any, *, sample_weight: Any = None) -> float:
     y : array-like of shape (n_rows,)
     predictive : Predictive or array-like of shape (n_draws, n_rows)
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Frequencies or relative weights.
 
     Returns
     -------
@@ -93,12 +92,15 @@ def crps(y: Any, predictive: Any, *, sample_weight: Any = None) -> float:
 def elpd(y: Any, predictive: Any, *, sample_weight: Any = None) -> float:
     """The **sum** of the log predictive densities, so that folds add up. Higher is better.
 
+    A continuous model that was fitted to whole numbers gives whole outcomes the probability of
+    y - 1/2 to y + 1/2, so that it can be ranked beside a model of counts.
+
     Parameters
     ----------
     y : array-like of shape (n_rows,)
     predictive : Predictive
     sample_weight : array-like of shape (n_rows,), optional
-        Frequencies.
+        Of the model's `weight_kind`. Relative weights are scaled to sum to Kish's effective size.
 
     Returns
     -------
@@ -109,8 +111,7 @@ def elpd(y: Any, predictive: Any, *, sample_weight: Any = None) -> float:
 
 def score(name: str, forecast: Forecast, sample_weight: Any, stable: bool = False) -> float:
     """Compute a score by name."""
-    weights = read_weights(sample_weight, len(forecast.y))
-    weights = np.ones(len(forecast.y)) if weights is None else weights
+    weights = forecast.weights(sample_weight)
     kept = weights > 0
     if name == "mae":
         return _median(np.abs(forecast.y - forecast.centre(stable))[kept], weights[kept])
@@ -123,7 +124,7 @@ def score(name: str, forecast: Forecast, sample_weight: Any, stable: bool = Fals
     if name.startswith("within_"):
         values = forecast.inside(float(name.removeprefix("within_")) / 100)
     else:
-        values = forecast.crps() if name == "crps" else forecast.log_density()
+        values = forecast.crps() if name == "crps" else forecast.log_score()
     total = float(weights[kept] @ values[kept])
     return total if name == "elpd" else total / float(weights.sum())
 

@@ -1,5 +1,7 @@
 """A fitted model beside its own training rows, as LOO and WAIC need them."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +19,10 @@ from skbayes.estimators.problem import Observations, prior_settings, sampling_re
 from skbayes.estimators.weights import settle_kind, weigh
 from skbayes.model.build import Training, build_prior
 from skbayes.model.description import ModelPrior
+from skbayes.model.family import Parameters
 from skbayes.posterior.fingerprint import fingerprint, same_rows
 from skbayes.posterior.prior_table import prior_table
+from skbayes.posterior.rounding import Intervals
 from skbayes.samplers import dispatch
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
@@ -81,6 +85,25 @@ class TrainingRows:
                 "which repeats that step in every fold."
             )
 
+    @functools.cached_property
+    def intervals(self) -> Intervals | None:
+        """What rounds to each outcome, or None if densities are scored."""
+        return self.predictive.rounding_intervals(self.y)
+
+    def scoring_function(self) -> Callable[[Parameters, Array], tuple[Array, Array]]:
+        """Return what gives a block's log scores and its log likelihoods, under each draw.
+
+        They differ for whole outcomes, whose intervals are scored while their densities were fitted.
+        """
+        intervals, family = self.intervals, self.predictive.family
+        if intervals is None:
+            log_likelihood = self.predictive.log_likelihood_function(self.y)
+            return lambda p, rows: (values := log_likelihood(p, rows), values)
+        return lambda p, rows: (
+            intervals.take(rows).log_probability(family, p),
+            family.log_density(self.training.y[rows, None], p),
+        )
+
     def spread(self, values: Array) -> Array:
         """Put a value for each kept row back among all the rows, with 0 for the others."""
         full = np.zeros(self.n_rows)
@@ -112,7 +135,7 @@ class TrainingRows:
             )
 
     def refit_without(self, row: int) -> float:
-        """Fit again without a row, or one copy of it, and return that row's log density."""
+        """Fit again without a row, or one copy of it, and return that row's log score."""
         posterior, estimator, seen = self.posterior, self.unwrapped.estimator, self.seen
         weights = np.ones(len(self.kept)) if seen.weights is None else seen.weights.copy()
         weights[row] = 0.0 if self.weight_kind == "relative" else max(weights[row] - 1, 0.0)
@@ -138,4 +161,5 @@ class TrainingRows:
         held_out = self.unwrapped.predictive_of(
             seen.table.take(slice(row, row + 1)), posterior=refitted
         )
-        return float(held_out.log_density(self.y[row : row + 1])[0])
+        held_out.whole_outcomes = self.intervals is not None
+        return float(held_out.log_score(self.y[row : row + 1])[0])

@@ -30,7 +30,14 @@ _RELATIVE_SPREAD = PositivePrior(priors.Exponential(1), power=-0.5)
 _LARGEST_RATE = 1e18
 
 
-class Gaussian(Family):
+class _Symmetric(Family):
+    """A location-scale family whose two tails mirror each other."""
+
+    def tail(self, y: Array, p: Parameters, upper: Array) -> Array:
+        return self.cdf(0.0, p._replace(eta=np.where(upper, y - p.eta, p.eta - y)))
+
+
+class Gaussian(_Symmetric):
     """Normal errors."""
 
     name, link = "gaussian", "identity"
@@ -66,7 +73,7 @@ class Gaussian(Family):
         return pm.Normal, {"mu": p.eta, "sigma": p.sigma}
 
 
-class StudentT(Family):
+class StudentT(_Symmetric):
     """Student-t errors with `nu` degrees of freedom."""
 
     name, link, aux_name, heavy_tailed = "student_t", "identity", "nu", True
@@ -108,6 +115,12 @@ class StudentT(Family):
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         return student_cdf((y - p.eta) / p.sigma, p.aux)
+
+    def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
+        gap, width = p.eta - y, p.aux * p.sigma**2
+        inverse = 1 / (width + gap**2)
+        pull = (p.aux + 1.0) * inverse
+        return pull * gap, pull * (1.0 - 2.0 * width * inverse)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return p.eta + p.sigma * rng.standard_t(p.aux, p.eta.shape)
@@ -309,6 +322,17 @@ class Gamma(Family):
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         return special.gammainc(p.aux, p.aux * np.maximum(y, 0.0) * exp(-p.eta))
+
+    def tail(self, y: Array, p: Parameters, upper: Array) -> Array:
+        found = p.aux * np.maximum(y, 0.0) * exp(-p.eta)
+        shape = np.broadcast_to(p.aux, found.shape)
+        for side, function in ((upper, special.gammaincc), (~upper, special.gammainc)):
+            found[side] = function(shape[side], found[side])
+        return found
+
+    def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
+        power = (p.aux - 1.0) / y
+        return power - p.aux * exp(-p.eta), -power / y
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return rng.standard_gamma(p.aux, p.eta.shape) * exp(p.eta - log(p.aux))

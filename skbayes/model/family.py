@@ -102,6 +102,19 @@ class Family:
         """P(Y <= y), for any real y."""
         raise NotImplementedError
 
+    def tail(self, y: Array, p: Parameters, upper: Array) -> Array:
+        """P(Y > y) where `upper`, else P(Y <= y). Override this to keep far upper tails accurate."""
+        below = self.cdf(y, p)
+        return np.where(upper, 1 - below, below)
+
+    def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
+        """The first two derivatives in y of a continuous family's log density.
+
+        This holds for a location-scale family whose `information` is no stand-in.
+        """
+        slope, information = self.derivatives(y, p)
+        return -slope, -information
+
     def count_ratio(self, p: Parameters) -> CountRatio | None:
         """How each count's probability follows from the last, if summing them can beat `cdf`."""
         return None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skbayes.design.column import read_column
 from skbayes.design.table import read_table
-from skbayes.design.target import as_vector, read_weights
+from skbayes.design.target import as_vector, check_row_order, read_weights
 from skbayes.support.limits import check_size
 from skbayes.support.messages import check_choice, listing
 from skbayes.support.types import Array
@@ -27,6 +27,7 @@ class Aggregation:
         classes: Array | None,
     ) -> None:
         check_choice("stat", stat, ("mean", "sum"))
+        check_row_order(X, by=by, weights=weights)
         name = by if np.isscalar(by) else getattr(by, "name", None)
         table = read_table(X)
         by, weights = table.values_of(by, "by"), table.values_of(weights, "weights")

@@ -14,6 +14,7 @@ from skbayes.posterior.posterior import Posterior
 from skbayes.support.limits import check_size
 from skbayes.support.messages import check_count
 from skbayes.support.parallel import map_threads
+from skbayes.support.seeds import draw_seed, generator
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
@@ -63,11 +64,12 @@ class Evaluator:
     def all_draws(
         self,
         function: PerDraw,
-        n_draws: int | None,
+        n_draws: int | None = None,
+        random_state: Any = None,
         dtype: Any = float,
         shape: tuple[int, ...] = (),
     ) -> Array:
-        """Gather `function` as (n_draws, n_rows, *shape), starting over when the draws run out."""
+        """Gather `function` as (n_draws, n_rows, *shape), on a random subset if not all are needed."""
         n_rows, available = len(self.rows), len(self.posterior.draws)
         n_draws = available if n_draws is None else n_draws
         check_count("n_draws", n_draws)
@@ -78,7 +80,9 @@ class Evaluator:
             "predictive(model, X).aggregate, which work in blocks.",
         )
         results = np.empty((n_rows, *shape, n_draws), dtype)
-        index = np.arange(n_draws) % available if n_draws > available else slice(n_draws)
+        index: Index = np.arange(n_draws) % available if n_draws > available else slice(None)
+        if n_draws < available:
+            index = generator(draw_seed(random_state), 3).permutation(available)[:n_draws]
 
         def store(p: Parameters, rows: Array) -> Array:
             eta, sigma, aux = (v[..., index] if np.ndim(v) else v for v in p[:3])

@@ -1,6 +1,7 @@
 """Integrate over the unknown effect of a new group, with a few quadrature points for each draw."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import special
 
 from skbayes.model.family import Family, Parameters
 from skbayes.support.seeds import generator
-from skbayes.support.types import Array
+from skbayes.support.types import Array, Numeric
 
 N_NODES = 4
 _NODE_WIDTH = 1.5
@@ -22,15 +23,24 @@ def spread_over_nodes(p: Parameters, variance: Array) -> tuple[Parameters, Array
     return _moved(p, np.tile(np.sqrt(variance), N_NODES) * nodes), weights
 
 
-def sharp_log_density(family: Family, y: Array, p: Parameters, variance: Array) -> Array:
+def sharp_log_density(
+    family: Family,
+    y: Array,
+    p: Parameters,
+    variance: Array,
+    blur: Numeric = 0.0,
+    log_likelihood: Callable[[slice, Parameters], Array] | None = None,
+) -> Array:
     """The log density where the nodes of `spread_over_nodes` would miss the likelihood, else NaN.
 
     That happens where the noise is small beside the effect's sd, or y lies far out. As many nodes
     again then follow the effect given y, and each node is weighted by both sets' joint density.
+    A row's `log_likelihood`, if it is not the density of y, is wider in eta by the variance `blur`.
     """
     results, sd = np.full(len(y), np.nan), np.sqrt(variance)
     best = family.best_eta(y[:, None], p.trials) + np.zeros(sd.shape[1])
     information = family.derivatives(y[:, None], p._replace(eta=best))[1]
+    information = information / (1 + information * blur)
     precision = 1 + variance * information
     centre = sd * information * (best - p.eta) / precision
     is_sharp = (np.log(precision).mean(axis=1) > 2 * np.log(_SHARP)) | (
@@ -42,9 +52,14 @@ def sharp_log_density(family: Family, y: Array, p: Parameters, variance: Array) 
         u = np.r_[nodes, middle[: len(nodes)] + nodes / root[: len(nodes)]]
         wide, narrow = (-0.5 * (v / _NODE_WIDTH) ** 2 for v in (u, (u - middle) * root))
         log_weights = -0.5 * u**2 - np.logaddexp(wide, narrow + np.log(root))
-        moved = _moved(p.take(slice(row, row + 1)), np.tile(sd[row], 2 * N_NODES) * u)
-        terms = family.log_density(y[[row], None], moved) + log_weights
-        results[row] = special.logsumexp(terms) + np.log(_NODE_WIDTH / len(nodes))
+        own = slice(row, row + 1)
+        moved = _moved(p.take(own), np.tile(sd[row], 2 * N_NODES) * u)
+        terms = (
+            log_likelihood(own, moved)
+            if log_likelihood
+            else family.log_density(y[own, None], moved)
+        )
+        results[row] = special.logsumexp(terms + log_weights) + np.log(_NODE_WIDTH / len(nodes))
     return results
 
 

@@ -54,6 +54,16 @@ class Posterior:
     whole_outcomes: bool = False
     design_arguments: dict[str, Any] | None = None
 
+    def __post_init__(self) -> None:
+        # A few training outcomes, which show under a target transform whether y was whole. Model
+        # files hold neither wrappers nor rows, so this is no field.
+        self.outcome_examples: Array = np.zeros(0)
+
+    def keep_examples(self, y: Array) -> None:
+        """Keep at most 64 of the distinct values in `y`, spread evenly among them."""
+        distinct = np.unique(y[:: len(y) // 4096 + 1])
+        self.outcome_examples = distinct[:: (len(distinct) - 1) // 64 + 1].copy()
+
     @functools.cached_property
     def mean_coefficients(self) -> Array:
         """The posterior mean of every coefficient."""

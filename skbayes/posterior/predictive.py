@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from skbayes.design.table import Table
-from skbayes.design.target import as_vector, code_classes, read_numbers, read_response
+from skbayes.design.target import (
+    as_vector,
+    check_row_order,
+    code_classes,
+    is_whole,
+    read_numbers,
+    read_response,
+)
 from skbayes.model.family import Parameters
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
@@ -17,6 +24,7 @@ from skbayes.posterior.compression import log_densities, solve
 from skbayes.posterior.evaluation import CHUNK_ROWS, Evaluator, PerDraw
 from skbayes.posterior.mixture import Mixture
 from skbayes.posterior.posterior import Posterior
+from skbayes.posterior.rounding import Intervals
 from skbayes.support.messages import check_between, check_choice
 from skbayes.support.seeds import draw_seed, generator
 from skbayes.support.types import Array, Index
@@ -57,6 +65,7 @@ class Predictive:
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
         self.inputs: Any = table  # X as the user gave it, before any pipeline step.
+        self.whole_outcomes: bool | None = None  # Set where all of y is known, as in folds.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -177,6 +186,7 @@ class Predictive:
         ndarray of shape (n_rows,) or (n_rows, n_points)
         """
         self.require_order("CDF")
+        check_row_order(self.inputs, y=y)
         if np.ndim(y) != 2:
             return self.cdf_at(self.outcomes(y, check=False)[:, None])[:, 0]
         return self.cdf_at(
@@ -209,6 +219,44 @@ class Predictive:
         found = self.evaluator.map_chunks(lambda chunk, span: log_densities(chunk, outcomes[span]))
         return found[:, 0] + log_jacobian
 
+    def log_score(self, y: Any) -> Array:
+        """Return each row's part of elpd.
+
+        This is `log_density`, unless a continuous model scores whole numbers and was fitted to
+        whole numbers. Then it is the log probability of y - 1/2 to y + 1/2.
+
+        Parameters
+        ----------
+        y : float or array-like of shape (n_rows,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        if (intervals := self.rounding_intervals(y)) is None:
+            return self.log_density(y)
+        return self.evaluator.map_chunks(
+            lambda chunk, span: intervals.take(span).log_predictive(chunk)
+        )
+
+    def rounding_intervals(self, y: Any) -> Intervals | None:
+        """Return what rounds to each y, on the model's scale, or None where densities are scored.
+
+        The training rows and the scored rows must both be whole. Together they are the same rows
+        in every fold of a cross-validation, so all folds are scored alike.
+        """
+        whole = self._fitted_to_whole() if self.whole_outcomes is None else self.whole_outcomes
+        if self.discrete or not whole:
+            return None
+        values = self.outcomes(y)
+        return self._around(values) if is_whole(values) else None
+
+    def _fitted_to_whole(self) -> bool:
+        return self.posterior.whole_outcomes
+
+    def _around(self, y: Array) -> Intervals:
+        return Intervals(y - 0.5, y + 0.5, 0.5)
+
     def log_likelihood(self, y: Any) -> Array:
         """Return the log density of each outcome under each draw.
 
@@ -220,7 +268,7 @@ class Predictive:
         -------
         ndarray of shape (n_draws, n_rows)
         """
-        return self.evaluator.all_draws(self.log_likelihood_function(y), None)
+        return self.evaluator.all_draws(self.log_likelihood_function(y))
 
     def log_likelihood_function(self, y: Any) -> PerDraw:
         """Return what `log_likelihood` computes on each block, for use with `reduce_draws`."""
@@ -238,10 +286,10 @@ class Predictive:
         Parameters
         ----------
         n_draws : int, optional
-            All the posterior draws by default. Row s comes from posterior draw s, starting over
-            when they run out.
+            By default all the posterior draws, in order. Fewer are a random subset, and more
+            start over.
         random_state : int, RandomState or Generator, optional
-            Seeds the noise.
+            Seeds the noise and the subset. Equal seeds pick equal draws in every method.
 
         Returns
         -------
@@ -249,15 +297,16 @@ class Predictive:
             Integers for counts, and labels for a classifier.
         """
         dtype = np.int64 if self.discrete else np.float64
-        outcomes = self.evaluator.all_draws(self._sampler(random_state), n_draws, dtype)
+        seed = draw_seed(random_state)
+        outcomes = self.evaluator.all_draws(self._sampler(seed), n_draws, seed, dtype)
         return outcomes if self.classes is None else self.classes[outcomes]
 
-    def sample_mean(self, n_draws: int | None = None) -> Array:
+    def sample_mean(self, n_draws: int | None = None, random_state: Any = None) -> Array:
         """Return the expected outcome under each draw.
 
         Parameters
         ----------
-        n_draws : int, optional
+        n_draws, random_state
             As for `sample`.
 
         Returns
@@ -266,7 +315,9 @@ class Predictive:
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
         shape = (self.posterior.prior.n_means,) * self.is_multiclass
-        return self.evaluator.all_draws(lambda p, _: self.expected(p), n_draws, shape=shape)
+        return self.evaluator.all_draws(
+            lambda p, _: self.expected(p), n_draws, random_state, shape=shape
+        )
 
     def aggregate(
         self,
@@ -329,6 +380,7 @@ class Predictive:
         -------
         ndarray of shape (n_rows,)
         """
+        check_row_order(self.inputs, y=y)
         if np.isscalar(y):
             y = np.full(len(self), y)
         if not check and self.classes is None and y is not None:

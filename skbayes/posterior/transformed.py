@@ -13,6 +13,7 @@ from skbayes.posterior.mixture import TOLERANCE, Mixture
 from skbayes.posterior.moments import no_such_moment, typical_new_variance
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
+from skbayes.posterior.rounding import Intervals
 from skbayes.posterior.target_transform import TargetTransform
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
@@ -63,10 +64,32 @@ class TransformedPredictive(Predictive):
         )
 
     def cdf_at(self, points: Array) -> Array:
-        z = self.transform.from_above(points, self.spread)
-        outside = ~self._in_order(points, z)
-        found = super().cdf_at(np.where(outside, 0.0, z))
-        return np.where(outside, points > self.centre, found if self.increasing else 1 - found)
+        z = self._extended(points)
+        outside = np.isinf(z)
+        found = np.where(outside, z > 0, super().cdf_at(np.where(outside, 0.0, z)))
+        return found if self.increasing else 1 - found
+
+    def _extended(self, y: Array) -> Array:
+        """The transform, continued by an infinity on either side of its domain."""
+        z = self.transform.from_above(y, self.spread)
+        beyond = np.where((y > self.centre) == self.increasing, np.inf, -np.inf)
+        return np.where(self._in_order(y, z), z, beyond)
+
+    def _fitted_to_whole(self) -> bool:
+        y = self.transform.inverse(self.posterior.outcome_examples)
+        return np.allclose(y, np.rint(y), rtol=1e-6, atol=1e-5)
+
+    def _around(self, y: Array) -> Intervals:
+        if self.slope is not None:
+            z, half = self.on_model_scale(y), 0.5 / abs(self.slope)
+            return Intervals(z - half, z + half, half)
+        # Beside a huge y, a step of one half would be lost in rounding, so a longer one is shrunk.
+        reach = np.maximum(1e-9 * np.abs(y), 0.5)
+        low, high = np.sort(self._extended(np.array([y - reach, y + reach])), axis=0)
+        with np.errstate(invalid="ignore"):
+            half = np.where(low < high, (high - low) / reach / 4, 0.0)
+            inset = np.where(np.isfinite(half), half * (2 * reach - 1), 0.0)
+        return Intervals(low + inset, high - inset, half)
 
     def _quantiles(self, levels: list[float]) -> Array:
         return self._back(

@@ -1,19 +1,23 @@
 """LOO, WAIC, folds and comparison."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from arviz_stats.base import array_stats
 from scipy import special, stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_regression
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.model_selection import BaseCrossValidator, GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, TargetEncoder
 
 import skbayes
 from skbayes import BayesianLinearRegression, HierarchicalRegression, metrics
+from skbayes.metrics.leave_one_out import _psis
 from skbayes.priors import Flat
 from tests.helpers import Z, estimator, read, simulate
 from tests.posterior.test_predictive import peak_megabytes
@@ -29,6 +33,15 @@ def test_plain_psis_and_waic_match_their_definitions():
     np.testing.assert_allclose(found.pareto_k, pareto_k)
     expected = special.logsumexp(values, axis=1, b=1 / 4000) - values.var(axis=1, ddof=1)
     np.testing.assert_allclose(metrics.waic(model, X, y).pointwise, expected)
+
+
+def test_a_tail_that_cannot_be_fitted_is_flagged_without_a_warning():
+    rng = np.random.default_rng(0)
+    values = np.array([1e3 * rng.normal(size=4000), np.repeat(rng.normal(size=40), 100)])
+    with warnings.catch_warnings(action="error"):
+        estimates, pareto_k = _psis(values, values)
+    assert (pareto_k > 0.7).all()
+    np.testing.assert_allclose(estimates, -special.logsumexp(-values, axis=1, b=1 / 4000))
 
 
 def brute_force(model, X, y, rows, n_seeds=3):
@@ -222,6 +235,48 @@ def test_folds_hold_out_whole_groups_survive_rare_levels_and_raise_on_errors():
     assert by_group["mae"].mean() > 1.5 * by_row["mae"].mean()
     with pytest.raises(ValueError, match="mostly numbers"):
         metrics.prediction_summary_cv(estimator("gaussian", "n"), X.astype({"n": str}), y)
+
+
+class Backtest:
+    """Tests on the last day, and checks what it is given against the columns of X."""
+
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return 1
+
+    def split(self, X, y=None, groups=None):
+        assert list(groups) == list(X["day"])
+        pd.testing.assert_series_equal(y, X["label"])
+        last = np.array([day == max(groups) for day in groups])
+        yield np.flatnonzero(~last), np.flatnonzero(last)
+
+
+class DerivedBacktest(Backtest, BaseCrossValidator):
+    pass
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("splitter", [Backtest(), DerivedBacktest()])
+def test_a_splitter_gets_groups_and_y_as_given_at_any_depth(splitter, routing):
+    X, y = simulate("binary")
+    days = pd.to_datetime("2020-01-20") - pd.to_timedelta(np.arange(120) % 4, "D")
+    X = X.assign(day=days, label=pd.Categorical(y))
+    model = estimator("binary", "x", draws=100)
+    nested = make_pipeline(
+        GridSearchCV(model, {"formula": ["x"]}, cv=splitter, error_score="raise")
+    )
+    last = X["day"] == days[0]
+    expected = metrics.SCORERS["elpd"](clone(model).fit(X[~last], y[~last]), X[last], y[last])
+    with sklearn.config_context(enable_metadata_routing=routing):
+        for groups in ("day", X["day"], list(days)):
+            found = metrics.compare({"a": model, "b": nested}, X, X["label"], splitter, groups)
+            np.testing.assert_allclose(found["elpd"], expected)
+        twice = {"m": GridSearchCV(nested[0], {}, cv=splitter, error_score="raise")}
+        if routing:
+            found = metrics.compare(twice, X, X["label"], splitter, "day")
+            np.testing.assert_allclose(found["elpd"], expected)
+        else:
+            with pytest.raises(ValueError, match="enable_metadata_routing"):
+                metrics.compare(twice, X, X["label"], splitter, "day")
 
 
 @pytest.mark.parametrize(("kind", "noise"), [("gaussian", None), ("binary", np.pi**2 / 3)])

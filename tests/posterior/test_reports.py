@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.base import clone
 
 import skbayes
 from skbayes import metrics
@@ -39,9 +40,12 @@ def test_draws_and_attributes_rebuild_the_linear_predictor():
         + DRAWS["I(z ** 2)"] * z**2
     )
     np.testing.assert_allclose(MODEL.sample_posterior_mean(row)[:, 0], expected)
+    model = clone(MODEL).fit(
+        X.drop(columns="n"), y
+    )  # Six columns would match the six coefficients.
     np.testing.assert_allclose(
-        [MODEL.intercept_, *MODEL.coef_, MODEL.sigma_],
-        DRAWS[["Intercept", *MODEL.coef_names_, "sigma"]].mean(),
+        [model.intercept_, *model.coef_, model.sigma_],
+        DRAWS[["Intercept", *model.coef_names_, "sigma"]].mean(),
     )
 
 
