@@ -148,7 +148,7 @@ def group_slopes(rng):
 def poisson_group_slopes(rng):
     """The same for counts. Each effect is integrated out by adaptive Gauss-Hermite quadrature."""
     n_groups, size = rng.integers(8, 30), 4
-    g, level, X = _between_and_within(rng, n_groups, size, rng.uniform(0.12, 0.3))
+    g, level, X = _between_and_within(rng, n_groups, size, rng.uniform(0.2, 0.45))
     y = rng.poisson(np.exp(3.2 + 0.8 * level))
     table, names, X = _table(X, y, g=g)
     totals = np.bincount(g, y)
@@ -202,20 +202,26 @@ def student_groups(rng):
 
 
 def _gaussian_problem(X, y, given, log_prior):
+    """A point holds each slope as ``asinh(slope / given.scale)``, which shortens a long tail."""
     table, names, X = _table(X, y)
 
+    def shortened(slopes):
+        return np.arcsinh(slopes / given.scale)
+
     def log_density(points, prior):
-        theta, log_sigma = points[:, :-1], points[:, -1]
-        value = -0.5 * ((y - theta @ X.T) ** 2).sum(axis=1) * np.exp(-2 * log_sigma)
-        value += _exponential(log_sigma, prior, "sigma") - len(y) * log_sigma
-        return value + _normal(theta[:, :1], prior, names[:1]) + log_prior(theta[:, 1:]).sum(axis=1)
+        slopes, log_sigma = given.scale * np.sinh(points[:, 1:-1]), points[:, -1]
+        residuals = y - points[:, :1] - slopes @ X[:, 1:].T
+        value = -0.5 * (residuals**2).sum(axis=1) * np.exp(-2 * log_sigma) - len(y) * log_sigma
+        value += _exponential(log_sigma, prior, "sigma") + _normal(points[:, :1], prior, names[:1])
+        return value + (log_prior(slopes) + np.log(np.cosh(points[:, 1:-1]))).sum(axis=1)
 
     def start(rng):
         theta = np.linalg.lstsq(X, y)[0] * np.append(1, rng.integers(2, size=X.shape[1] - 1))
-        return np.append(theta, np.log((y - X @ theta).std()))
+        return np.hstack([theta[0], shortened(theta[1:]), np.log((y - X @ theta).std())])
 
+    compared = _slopes(names, sigma=0) | {x: (j, shortened) for j, x in enumerate(names) if j}
     model = BayesianLinearRegression("y ~ .", prior_coef=given)
-    return Problem(model, table, log_density, start, _slopes(names, sigma=0))
+    return Problem(model, table, log_density, start, compared)
 
 
 def narrow_heavy_tailed_priors(rng):

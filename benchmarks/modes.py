@@ -1,7 +1,8 @@
 """Check that fits find every mode that matters, in the right shares: ``python -m benchmarks.modes``.
 
 Names of generators as arguments run only those. The reference climbs each problem's own density
-from many random starts, and then integrates it by adaptive importance sampling around all the peaks.
+from 24 random starts and from four of the fit's draws, and then integrates it by adaptive importance
+sampling around all the peaks.
 """
 
 import sys
@@ -16,7 +17,7 @@ from benchmarks.common import publish
 from benchmarks.mode_problems import KINDS, Problem
 
 Z = 4.5
-_N_STARTS, _ROUNDS = 24, (3000, 3000, 6000, 20000)
+_N_STARTS, _ROUNDS = 28, (3000, 3000, 6000, 20000)
 _LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 
 
@@ -106,10 +107,13 @@ def check(problem: Problem, seed: int) -> Outcome:
             problem.log_density(points, prior), nan=-1e300, posinf=-1e300, neginf=-1e300
         )
 
-    with np.errstate(all="ignore"):
-        peaks, n_peaks = find_peaks(log_density, [problem.start(rng) for _ in range(_N_STARTS)])
-        points, weights, shares = integrate(log_density, peaks, rng)
     draws, summary, gaps = model.posterior_draws(), model.summary(), []
+    starts = np.array([problem.start(rng) for _ in range(_N_STARTS)])
+    for name, (j, transform) in problem.compared.items():
+        starts[:4, j] = transform(draws[name].to_numpy()[:: len(draws) // 4])
+    with np.errstate(all="ignore"):
+        peaks, n_peaks = find_peaks(log_density, starts)
+        points, weights, shares = integrate(log_density, peaks, rng)
     for name, (j, transform) in problem.compared.items():
         cuts = np.quantile(points[:, j], _LEVELS, weights=weights, method="inverted_cdf")
         below = points[:, j] <= cuts[:, None]

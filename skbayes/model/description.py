@@ -268,7 +268,7 @@ class ModelPrior:
         """Map all basis coefficients to those reported, which sum to zero over any classes."""
         parts = [output.to_user(theta[span]) for output, span in zip(self.outputs, self.spans)]
         if self.n_means > 1:
-            return np.vstack(parts - np.mean(parts, axis=0))
+            return np.concatenate(np.subtract(parts, np.mean(parts, axis=0)))
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 
     @property

@@ -49,8 +49,7 @@ class Draws:
     @classmethod
     def from_basis(cls, prior: ModelPrior, n_chains: int, theta: Array, **rest: Any) -> "Draws":
         """Map a sampler's results from the priors' coordinates. `effects` is changed in place."""
-        parts = [output.to_user(theta[span]) for output, span in zip(prior.outputs, prior.spans)]
-        draws = cls(n_chains, parts[0] if len(parts) == 1 else np.vstack(parts), **rest)
+        draws = cls(n_chains, prior.to_user(theta), **rest)
         draws.factors = [np.tensordot(g.to_user, f, 1) for g, f in zip(prior.groups, draws.factors)]
         for group, effects in zip(prior.groups, draws.effects):
             if np.triu(group.to_user, 1).any():

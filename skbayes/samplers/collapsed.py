@@ -11,7 +11,7 @@ from skbayes.model.draws import Draws, thinning_index
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.metropolis import Target, run_chains
 from skbayes.samplers.modes import Survey
-from skbayes.samplers.proposal import Proposal
+from skbayes.samplers.proposal import Component, Proposal
 from skbayes.samplers.request import Request, Result
 from skbayes.support.types import Array
 
@@ -37,7 +37,9 @@ def sample(survey: Survey, request: Request) -> Result | None:
     log_knee = centres[:, sds].min(axis=0)[:, None] - np.log(np.sinh(_MODE))
     centres[:, sds] = np.arcsinh(np.exp(centres[:, sds] - log_knee.T))
     factors[:, sds] *= np.tanh(centres[:, sds, None])
-    proposal = Proposal.around(centres, factors, [mode.log_mass for mode in modes])
+    proposal = Proposal.of(
+        list(map(Component.at, centres, factors)), [mode.log_mass for mode in modes]
+    )
 
     def to_logs(x: Array) -> Array:
         return np.vstack([x[:1], log_knee + np.log(np.sinh(x[sds])), x[sds.stop :]])

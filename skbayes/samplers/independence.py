@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg
 
 from skbayes.model.densities import location_log_density
 from skbayes.model.description import Model
@@ -17,6 +16,7 @@ from skbayes.samplers.optimize import LogDensity
 from skbayes.samplers.proposal import Proposal
 from skbayes.samplers.request import Request, Result
 from skbayes.samplers.single_precision import single_precision_bracket
+from skbayes.samplers.spikes import component_at
 from skbayes.samplers.taylor import TaylorBracket
 from skbayes.support.types import Array
 
@@ -42,11 +42,10 @@ def sample(survey: Survey, request: Request) -> Result | None:
         kernel = likelihood.kernel_of_many(points[:width], noise, request.n_jobs)
         return kernel + likelihood.normalizer(noise)
 
-    centres = [np.concatenate([mode.point.theta, mode.point.t]) for mode in modes]
-    factors = [linalg.block_diag(mode.factor, mode.t_factor) for mode in modes]
-    proposal = Proposal.around(centres, factors, [mode.log_mass for mode in modes])
-    unit = request.rng(7).standard_normal((len(centres[0]), _N_TRIALS))
-    trials = centres[0][:, None] + factors[0] @ unit
+    components = [component_at(mode, prior.coefficient_constants) for mode in modes]
+    proposal = Proposal.of(components, [mode.log_mass for mode in modes])
+    centre, factor = modes[0].joint()
+    trials = centre[:, None] + factor @ request.rng(7).standard_normal((len(centre), _N_TRIALS))
     # A bracket holds around one mode only.
     brackets = (
         _brackets(model, modes[0], log_likelihood, trials, request.n_jobs)

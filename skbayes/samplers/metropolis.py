@@ -102,7 +102,7 @@ def _adapt(
 ) -> tuple[Proposal, float]:
     """Refit the proposal to weighted draws from itself while that pays, or longer if `patient`."""
     best, best_efficiency = proposal, 0.0
-    size = len(proposal.components[0].centre)
+    size = len(proposal.components[0])
     for n_points in (400, 600 + 20 * size, 600 + 40 * size, 600 + 80 * size, 600 + 80 * size):
         points, log_proposal = proposal.draw(rng, n_points * min(len(proposal.components), 4))
         log_weights, _ = target.log_weights(points, log_proposal)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import linalg
 
 from skbayes.model.densities import location_log_density
 from skbayes.model.description import Model
@@ -23,7 +24,7 @@ from skbayes.samplers.quadratic import Point
 from skbayes.samplers.starts import Start
 from skbayes.support.types import Array
 
-_MAX_STARTS = 60
+_MAX_STARTS, _MAX_WIDTH = 150, 300
 _MARGIN = 10.0  # How far a rough log mass may be below the best, for its mode still to be sampled.
 
 
@@ -46,15 +47,17 @@ class Mode:
         """The sds of the coefficients, and then of the hyperparameters."""
         return np.sqrt(np.concatenate([(f**2).sum(axis=1) for f in (self.factor, self.t_factor)]))
 
-    def distances(self, theta: Array, t: Array) -> Array:
-        """How many sds away each parameter lies. A scale's sd counts as at least 20%."""
-        floor = np.repeat([0.0, 0.2], [len(theta), len(t)])
-        gaps = np.concatenate([theta.T - self.point.theta, t.T - self.point.t], axis=-1)
-        return gaps / np.maximum(self.sds, floor)
+    def joint(self) -> tuple[Array, Array]:
+        """The coefficients and then the hyperparameters, and a root of their covariance."""
+        return np.append(self.point.theta, self.point.t), linalg.block_diag(
+            self.factor, self.t_factor
+        )
 
     def contains(self, point: Point) -> bool:
-        """Whether `point` lies in the bulk of this mode."""
-        if not (np.abs(self.distances(point.theta, point.t)) < 2).all():
+        """Whether `point` lies in the bulk of this mode. A scale's sd counts as at least 20%."""
+        gaps = np.append(point.theta - self.point.theta, point.t - self.point.t)
+        floor = np.repeat([0.0, 0.2], [len(point.theta), len(point.t)])
+        if not (np.abs(gaps) < 2 * np.maximum(self.sds, floor)).all():
             return False
         whitened = np.linalg.solve(self.factor, point.theta - self.point.theta)
         return bool(whitened @ whitened < 4 + 2 * len(whitened))
@@ -67,7 +70,8 @@ class Survey:
     Attributes
     ----------
     found : list of Mode
-        Every local maximum that was found, the heaviest first.
+        Every local maximum that was found, the heaviest first. There may be none for a horseshoe,
+        and for priors that only PyMC knows.
     tried : list of ndarray
         The coefficients at each start.
     marginal : Marginal or None
@@ -82,9 +86,11 @@ class Survey:
     marginal: Marginal | None = None
     is_complete: bool = True
 
-    @property
+    @functools.cached_property
     def modes(self) -> list[Mode]:
         """The modes that may matter. Their masses are the rougher, the more effects are integrated out."""
+        if not self.found:
+            return [mode_of(run_pilot(self.model))]
         n_effects = sum(values.size for values in self.found[0].point.effects)
         margin = _MARGIN + (self.marginal is None) * 2 * np.sqrt(n_effects)
         return [mode for mode in self.found if mode.log_mass >= self.found[0].log_mass - margin]
@@ -98,10 +104,10 @@ def explore(model: Model, n_jobs: int | None = None) -> Survey:
     """Climb from every start that the model calls for."""
     if (marginal := collapse(model, n_jobs)) is not None:
         return _explore_marginal(model, marginal)
+    if model.prior.shrinkage is not None:
+        return _explore_horseshoe(model)
     prior, search = model.prior, _Search(model)
     found = search.survey.found
-    if prior.shrinkage is not None:
-        return search.survey
     has_heavy_tails = prior.coefficient_constants[4].any()
     has_scales = bool(prior.positives) or prior.models_sigma
     if prior.has_own_prior.any() and (has_scales or has_heavy_tails):
@@ -115,14 +121,14 @@ def explore(model: Model, n_jobs: int | None = None) -> Survey:
         for k in groups if len(found) > 1 and len(groups) > 1 else ():
             search.climb(starts.pooled_and_unpooled(model, found[0].point, [k]))
     expanded: list[int] = []
-    while has_heavy_tails and (todo := [m for m in search.survey.modes if id(m) not in expanded]):
-        expanded.append(id(todo[0]))
-        search.climb(starts.across_heavy_tails(model, todo[0].point, todo[0].factor))
-        if len(search.survey.tried) >= _MAX_STARTS:
-            # What is left lies beyond the modes that were not expanded, and has less mass than they.
-            rest = [m.log_mass for m in found if id(m) not in expanded]
-            search.survey.is_complete = max(rest, default=-np.inf) < found[0].log_mass - 4
+    while has_heavy_tails and (mode := next((m for m in found if id(m) not in expanded), None)):
+        gap = found[0].log_mass - mode.log_mass
+        if gap > _MARGIN or len(search.survey.tried) >= _MAX_STARTS:
+            # What has not been found lies beyond this mode, and is unlikely to outweigh it.
+            search.survey.is_complete = gap > _MARGIN / 3
             break
+        expanded.append(id(mode))
+        search.climb(starts.across_heavy_tails(model, mode.point, mode.factor))
     return search.survey
 
 
@@ -158,15 +164,19 @@ class _Search:
                 found.sort(key=lambda mode: -mode.log_mass)
 
 
-def _at_likelihood(model: Model, mode: Mode) -> Start:
-    """Where the fit ends when the user's priors for coefficients are as good as flat."""
+def _vast_scales(model: Model) -> Array:
+    """For each coefficient, a prior sd that is as good as flat."""
     prior, data = model.prior, model.data
     squares = np.concatenate([basis.cross(data.weights, basis).diagonal() for basis in data.bases])
     spread = np.abs(data.y).max() + 1.0 if prior.family.has_sigma else 1.0
+    return 1e3 * spread * np.sqrt(data.weights.sum() / np.where(squares, squares, 1))
+
+
+def _at_likelihood(model: Model, mode: Mode) -> Start:
+    """Where the fit ends when the user's priors for coefficients are as good as flat."""
+    prior, data = model.prior, model.data
     loc, inverse_scale = prior.coefficient_constants[:2]
-    scales = np.abs(loc) + 100 * spread * np.sqrt(
-        data.weights.sum() / np.where(squares, squares, 1)
-    )
+    scales = np.abs(loc) + _vast_scales(model)
     names, own = prior.coefficient_names, np.flatnonzero(prior.has_own_prior)
     factors = {names[j]: max(scales[j] * inverse_scale[j], 1.0) for j in own}
     return Start(run_pilot(Model(prior.widened(factors), data), Start(mode.point)).point)
@@ -188,6 +198,32 @@ def _log_mass(model: Model, pilot: Pilot) -> float:
         total += len(effects) * np.linalg.slogdet(precision)[1] / 2
         total -= np.linalg.slogdet(term.information + precision)[1].sum() / 2
     return float(total) if np.isfinite(total) else -1e300
+
+
+def _explore_horseshoe(model: Model) -> Survey:
+    """Where the data want a coefficient beyond the slab, the slab may be small or large.
+
+    The two are not weighed here: the sampler jumps between them.
+    """
+    prior, usual = model.prior, starts.starting_point(model)
+    assert prior.shrinkage is not None and usual.shrunk_sds is not None
+    if (
+        2 * len(usual.theta) > model.data.weights @ model.data.trials
+        or len(usual.theta) > _MAX_WIDTH
+    ):
+        return Survey(model)
+    shrunk, units = prior.shrinkage.positions, prior.shrinkage.units
+    point = replace(usual, shrunk_sds=_vast_scales(model)[shrunk])
+    free = mode_of(run_pilot(model, Start(point)))
+    estimates, scales = np.abs(free.point.theta[shrunk]), Hyperparameters(prior).shrinkage
+    largest = np.log(
+        np.max(estimates / units, where=estimates > 3 * free.sds[shrunk], initial=1e-300)
+    )
+    if not largest > usual.t[scales][1]:
+        return Survey(model)
+    point = replace(free.point, t=free.point.t.copy(), shrunk_sds=units * np.exp(largest))
+    point.t[scales] = largest
+    return Survey(model, [mode_of(run_pilot(model)), mode_of(run_pilot(model, Start(point)))])
 
 
 def _explore_marginal(model: Model, marginal: Marginal) -> Survey:

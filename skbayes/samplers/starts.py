@@ -148,6 +148,13 @@ def _least_squares_step(model: Model, point: Point, weights: Array) -> Array:
     return root @ (root.T @ basis.transposed_times(weights * (model.data.y - eta)))
 
 
+def without_own_prior(theta: Array, variance: Array, constants: Array) -> tuple[Array, Array]:
+    """Each coefficient's mean and precision if its own prior were flat, given those at a mode."""
+    precision = location_precision(theta, constants)
+    information = np.maximum(1 / variance - precision, 1e-12 * precision + 1e-300)
+    return theta + precision * (theta - constants[0]) / information, information
+
+
 def across_heavy_tails(model: Model, point: Point, factor: Array) -> Iterator[Start]:
     """With one coefficient moved from the peak of its heavy-tailed prior to the likelihood's, or back.
 
@@ -155,9 +162,8 @@ def across_heavy_tails(model: Model, point: Point, factor: Array) -> Iterator[St
     """
     constants = model.prior.coefficient_constants
     loc, inverse_scale, tail = constants[0], constants[1], constants[4]
-    variance, precision = (factor**2).sum(axis=1), location_precision(point.theta, constants)
-    information = np.maximum(1 / variance - precision, 1e-300)
-    best = point.theta + precision * (point.theta - loc) / information
+    variance = (factor**2).sum(axis=1)
+    best, information = without_own_prior(point.theta, variance, constants)
     z = np.abs(best - loc) * np.sqrt(information)
     # Two peaks need a prior that is narrower than the likelihood, and well to one side of it.
     may_split = (tail > 0) & (information < 4 * inverse_scale**2) & (z > 2)

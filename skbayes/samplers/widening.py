@@ -112,7 +112,8 @@ def _wider_coefficients(survey: Survey) -> ModelPrior | None:
 
 def _wider_sds(survey: Survey) -> ModelPrior | None:
     """Move the mean of a group sd's default prior up to its estimate, if it holds that down by an sd."""
-    prior, found = survey.model.prior, {}
+    prior = survey.model.prior
+    found: dict[str, float] = {}
     for position, name, _ in _default_sds(prior):
         for mode in survey.found:
             ratio = np.exp(mode.point.t[position] - prior.positives[position][1].typical_log())

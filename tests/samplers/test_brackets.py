@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skbayes.samplers import independence, metropolis
-from skbayes.samplers.proposal import Proposal
+from skbayes.samplers.proposal import Component, Proposal
 from skbayes.samplers.request import Request
 from skbayes.samplers.taylor import TaylorBracket
 from tests.helpers import KINDS, estimator, simulate
@@ -67,7 +67,11 @@ def test_a_bracket_changes_no_accept_step(monkeypatch):
         target = metropolis.Target(log_likelihood, lambda points: 0.0, bracket)
         return next(
             metropolis.run_chains(
-                target, Proposal.around([np.zeros(2)], [np.eye(2)], [0.0]), Request(), 4, False
+                target,
+                Proposal.of([Component.at(np.zeros(2), np.eye(2))], [0.0]),
+                Request(),
+                4,
+                False,
             )
         )[0]
 

@@ -135,7 +135,8 @@ class Chains:
     @property
     def log_volume(self) -> float:
         """The constant part of the log Jacobian of these coordinates, which the density leaves out."""
-        return float(np.linalg.slogdet(self.program.coordinates.whitening)[1])
+        whitening = self.program.coordinates.whitening
+        return float(np.linalg.slogdet(whitening[: whitening.shape[1]])[1])
 
     def round_step_up(self) -> None:
         """Lengthen the step a little if that halves the trajectories.

@@ -55,7 +55,7 @@ def join_modes(
         chains = warmed_up(k)
         trace = chains.run(_N_TRIAL_DRAWS, bar)
         visited = regions.of(trace.values.T)
-        main = np.bincount(visited).argmax()
+        main = int(np.bincount(visited).argmax())
         if owners[main] >= 0:
             owners[k] = owners[main]
             continue
@@ -89,7 +89,8 @@ class JumpingChains:
         """Advance every chain; or, given `target_accept`, adapt each mode's step size."""
         order, size = self.assembly.order, self.assembly.size
         if target_accept:
-            return [home.chains.run(n_kept, bar, thin, target_accept) for home in self.homes][0]
+            traces = [home.chains.run(n_kept, bar, thin, target_accept) for home in self.homes]
+            return traces[0]
         values = np.empty((len(order), n_kept * len(self.states)))
         statistics = np.zeros((len(NUTS_STATISTICS), values.shape[1]))
         for draw in range(values.shape[1]):
@@ -106,7 +107,7 @@ class JumpingChains:
         state, statistics = self.homes[here].chains.move(self.states[k][:size], 1)
         if self._place(state) == here:
             self.states[k] = state
-        there = (here + self.rng.integers(1, len(self.homes))) % len(self.homes)
+        there = (here + int(self.rng.integers(1, len(self.homes)))) % len(self.homes)
         old, new, current = self.homes[here], self.homes[there], self.states[k]
         position = new.centre + new.spread * (current[:size] - old.centre) / old.spread
         state = new.chains.move(position, 0)[0]

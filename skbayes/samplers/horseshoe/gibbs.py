@@ -7,6 +7,8 @@ having no more rows than the data or than there are coefficients. Each sweep the
 2. updates tau with the products ``tau * local`` held fixed, then the slab, and sigma;
 3. updates tau and sigma with all coefficients integrated out (Johndrow et al. 2020); and
 4. draws all coefficients together, by one system in R's rows (Bhattacharya et al. 2016).
+
+Where the slab may be either small or large, step 3 sometimes proposes to jump from one to the other.
 """
 
 import math
@@ -37,6 +39,7 @@ class Problem(NamedTuple):
     shrunk: Array
     constants: Array  # (4, 8): the priors of tau, the slab, sigma and a local scale.
     period: int  # Steps 2 to 4 cost the most in a wide model, and run once in this many rounds.
+    jump: Array  # What to add to, or take from, the three log scales; or nothing.
     gram: Any = None  # The compiled `gram`.
 
 
@@ -291,12 +294,22 @@ def run_chain(
             if not len(problem.counts) and np.random.random() < 0.5:
                 step = 1.5 / math.sqrt(problem.total) * np.random.standard_normal()
                 log_sigma += step / np.random.random() ** 0.5
+            log_slab, jumps = scales[SLAB], len(problem.jump) > 0 and np.random.random() < 0.5
+            if jumps:
+                sign = 1.0 if np.random.random() < 0.5 else -1.0
+                log_tau += sign * problem.jump[TAU]
+                log_sigma += sign * problem.jump[SIGMA]
+                step = sign * problem.jump[SLAB] + 0.5 * np.random.standard_normal()
+                log_ratio += _log_prior_ratio(problem, SLAB, log_slab, step)
+                scales[SLAB] += step
             moved = _accept(
                 log_ratio + _log_marginal(problem, state, _PROPOSED, log_tau, log_sigma)
             )
             if moved:
                 scales[TAU], scales[SIGMA] = log_tau, log_sigma
-            if tune:
+            else:
+                scales[SLAB] = log_slab
+            if tune and not jumps:
                 state.tuning[0] *= math.exp(
                     (moved - 0.3) / math.sqrt(10.0 + round_number * n_sweeps)
                 )

@@ -7,6 +7,7 @@ from numba import types
 
 from skbayes.model.description import Model
 from skbayes.model.draws import Draws
+from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.model.moments import compute_moments
 from skbayes.priors import Horseshoe, Normal
 from skbayes.samplers.compiled.jit import compile_unit
@@ -15,6 +16,7 @@ from skbayes.samplers.convergence import judge
 from skbayes.samplers.horseshoe import gibbs
 from skbayes.samplers.horseshoe.gibbs import LOCAL, SIGMA, SLAB, TAU, Problem, State
 from skbayes.samplers.modes import Survey
+from skbayes.samplers.quadratic import Point
 from skbayes.samplers.request import Request, Result
 from skbayes.samplers.starts import starting_point
 from skbayes.support.progress import progress
@@ -30,7 +32,7 @@ def sample(survey: Survey, request: Request) -> Result | None:
         return None
     request = request.long_enough()
     with Workers(request) as workers:
-        chains = _Chains(model, request, workers)
+        chains = _Chains(survey, request, workers)
         thin = chains.problem.period * (2 if len(chains.loc) > 10 * len(model.data.y) else 1)
         chains.run(1, thin * (_TUNE if request.tune is None else request.tune), tune=True)
         kept = chains.run(request.draws, thin)
@@ -57,15 +59,20 @@ def _applies(model: Model) -> bool:
 class _Chains:
     """The chains of one fit. They see each coefficient as ``(theta - loc) / units``."""
 
-    def __init__(self, model: Model, request: Request, workers: Workers) -> None:
+    def __init__(self, survey: Survey, request: Request, workers: Workers) -> None:
+        model = survey.model
+        starts = [mode.point for mode in survey.found] or [starting_point(model)]
         self.prior, self.workers, self.rng = model.prior, workers, request.rng(5)
         assert self.prior.shrinkage is not None
         self.loc, inverse_scale = self.prior.coefficient_constants[:2]
         self.units = 1 / np.where(inverse_scale > 0, inverse_scale, 1.0)
         self.units[self.prior.shrinkage.positions] = self.prior.shrinkage.units
-        self.problem = problem = _problem(model, self.loc, self.units)
+        scales = [_log_scales(model, start) for start in starts]
+        jump = scales[1] - scales[0] if len(starts) > 1 else np.zeros(0)
+        self.problem = problem = _problem(model, self.loc, self.units, jump)
         self.states = [
-            _state(model, problem, self.loc, self.units, self.rng) for _ in range(request.chains)
+            _state(problem, scales[k], (starts[k].theta - self.loc) / self.units, self.rng)
+            for k in np.arange(request.chains) % len(starts)
         ]
         # Sweeps are repeated while they are cheap beside the Polya-Gamma draws, or cheap outright.
         width, rank = self.states[0].scaled.shape
@@ -107,7 +114,7 @@ class _Chains:
         return Draws.from_basis(self.prior, len(kept), theta, sigma=sigma, shrinkage=scales)
 
 
-def _problem(model: Model, loc: Array, units: Array) -> Problem:
+def _problem(model: Model, loc: Array, units: Array, jump: Array) -> Problem:
     prior, data, basis = model.prior, model.data, model.data.bases[0]
     assert prior.shrinkage is not None
     offset = data.offsets[0] + basis.times(loc)
@@ -126,20 +133,21 @@ def _problem(model: Model, loc: Array, units: Array) -> Problem:
     columns = np.ascontiguousarray((columns * units).T)
     total, period = float(data.weights.sum()), _WIDE_PERIOD if len(columns) > len(data.y) else 1
     return Problem(
-        columns, target, offset, counts, total, scales.positions, np.array(constants), period
+        columns, target, offset, counts, total, scales.positions, np.array(constants), period, jump
     )
 
 
-def _state(
-    model: Model, problem: Problem, loc: Array, units: Array, rng: np.random.Generator
-) -> State:
-    shrinkage, start = model.prior.shrinkage, starting_point(model)
-    assert shrinkage is not None
+def _log_scales(model: Model, point: Point) -> Array:
+    """Those of tau, the slab and sigma."""
+    hyper = Hyperparameters(model.prior)
+    return np.append(point.t[hyper.shrinkage], 0.0 if hyper.sigma is None else point.t[hyper.sigma])
+
+
+def _state(problem: Problem, log_scales: Array, theta: Array, rng: np.random.Generator) -> State:
     width, n_rows = problem.columns.shape
     scales = rng.standard_normal(LOCAL + width)
-    scales[TAU] += shrinkage.tau.typical_log()
-    scales[SLAB] = shrinkage.slab.typical_log()
-    scales[SIGMA] = 0.0 if model.prior.sigma is None else start.t[0]
+    scales[[SLAB, SIGMA]] = 0.0
+    scales[:LOCAL] += log_scales
     weighted = np.vstack([problem.columns, problem.target])
     root = (
         np.zeros((width + 1, width + 1)) if len(problem.counts) and n_rows > width + 1 else weighted
@@ -147,7 +155,7 @@ def _state(
     rank = root.shape[1]
     return State(
         scales,
-        (start.theta - loc) / units,
+        theta,
         np.ones((2, width)),
         weighted,
         root,
