@@ -1,25 +1,30 @@
 """Imports, threads, processes, interrupts, memory and progress."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_info
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer
+from threadpoolctl import ThreadpoolController, threadpool_info
 
 from benchmarks.common import ROOT
 from skbayes import metrics, save
+from skbayes.posterior.target_transform import TargetTransform
 from skbayes.priors import Horseshoe
 from skbayes.support import progress
-from skbayes.support.parallel import count_threads
+from skbayes.support.parallel import count_threads, serial_blas
 from tests.helpers import estimator, simulate
 
 X, y = simulate("poisson")
@@ -81,6 +86,152 @@ def test_fits_on_several_threads_and_in_a_daemonic_worker():
     assert threadpool_info()[: len(before)] == before
     with multiprocessing.get_context("spawn").Pool(1) as daemons:
         np.testing.assert_array_equal(daemons.apply(fit_coefficients, (0,)), expected[0])
+
+
+def overlap(work):
+    """Run `work(pause)` on two threads, so that the first to reach `pause` is the first to end."""
+    arrived, released = ([threading.Event() for _ in range(2)] for _ in range(2))
+
+    def start(k):
+        future = pool.submit(work, lambda: (arrived[k].set(), released[k].wait(30)))
+        assert arrived[k].wait(30)
+        return future
+
+    with ThreadPoolExecutor(2) as pool:
+        futures = [start(0), start(1)]
+        return [(release.set(), future.result())[1] for release, future in zip(released, futures)]
+
+
+def test_blas_is_serial_until_the_last_thread_is_done_and_then_free():
+    result = run_python(
+        "from tests.test_running import check_blas_limits; check_blas_limits()",
+        OPENBLAS_NUM_THREADS="2",
+    )
+    if result.stdout:
+        pytest.skip(result.stdout)
+
+
+def check_blas_limits():
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def limits():
+        return {library["num_threads"] for library in blas.info()}
+
+    def work(pause):
+        with serial_blas():
+            pause()
+            return limits()
+
+    def limited_by_the_user():
+        with blas.limit(limits=1):
+            return limits()
+
+    if (before := limits()) <= {1}:
+        return print("BLAS has only one thread here")
+    work(int)  # The main thread must keep no claim on the limit.
+    assert overlap(work) == [{1}, {1}]
+    assert limits() == before
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited_by_the_user).result() == {1}
+
+
+def test_transforms_that_catch_warnings_on_two_threads_leave_the_filters():
+    def work(pause):
+        def quiet(values):
+            with warnings.catch_warnings(action="ignore"):
+                pause()
+                return values
+
+        TargetTransform([FunctionTransformer(quiet)]).forward(np.ones(3))
+
+    before = list(warnings.filters)
+    overlap(work)
+    assert warnings.filters == before
+
+
+def test_a_transforms_own_warning_is_shown():
+    def noisy(values):
+        warnings.warn("mind the units", stacklevel=1)
+        return values
+
+    with pytest.warns(UserWarning, match="mind the units"):
+        TargetTransform([FunctionTransformer(noisy)]).forward(np.ones(3))
+
+
+def test_values_outside_a_power_transforms_range_are_nan_with_no_warning(recwarn):
+    power = PowerTransformer().fit(1 / np.linspace(0.01, 1, 50)[:, None])
+    assert np.isnan(TargetTransform([power]).inverse(np.array([0, 50.0]))).tolist() == [False, True]
+    assert not recwarn
+
+
+def test_pymc_on_two_threads_uses_nothing_deprecated_and_leaves_the_process(recwarn):
+    import pymc  # noqa: F401  Importing it adds filters of its own.
+
+    recwarn.clear()
+
+    def state():
+        loggers = map(logging.getLogger, ("pymc", "pymc.sampling.mcmc", "pytensor"))
+        return list(warnings.filters), [logger.level for logger in loggers], np.geterr()
+
+    def fit(_):
+        return estimator("poisson", "x", engine="pymc", tune=200).fit(X, y).coef_
+
+    before = state()
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(*pool.map(fit, range(2)))
+    assert state() == before
+    assert not [w.message for w in recwarn if w.category in (FutureWarning, DeprecationWarning)]
+
+
+@pytest.mark.parametrize(("chains", "at"), [(4, 5), (4, 25), (2, 55), (1, 5)])
+def test_an_interrupt_stops_all_of_pymcs_chains(chains, at, monkeypatch):
+    def update(bar):
+        steps.append(bar)
+        if len(steps) == at:
+            raise KeyboardInterrupt
+
+    steps = []
+    monkeypatch.setattr(progress._NoBar, "update", update)
+    with pytest.raises(KeyboardInterrupt):
+        estimator("poisson", "x", engine="pymc", chains=chains, tune=20, draws=10).fit(X, y)
+    assert len(steps) == at
+
+
+INTERRUPT_COMPILING = """
+import os, signal, time
+from numba.core import event
+from tests.helpers import estimator, simulate
+
+class Interrupt(event.Listener):
+    passes = 0
+    def on_start(self, event):
+        self.passes += 1
+        if self.passes == 100:
+            print(time.time(), flush=True)
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep({stall})
+    def on_end(self, event):
+        pass
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+event.register("numba:run_pass", listener := Interrupt())
+try:
+    estimator("poisson", "x + (1 | g)").fit(*simulate("poisson"))
+except KeyboardInterrupt:
+    time.sleep({linger})
+    print(listener.passes)
+"""
+
+
+def test_an_interrupt_ends_the_process_in_the_middle_of_compiling(tmp_path):
+    code = INTERRUPT_COMPILING.format(stall=60, linger=0)  # As in a long call to LLVM.
+    interrupted, _ = run_python(code, NUMBA_CACHE_DIR=str(tmp_path)).stdout.split()
+    assert time.time() - float(interrupted) < 15
+
+
+def test_an_interrupt_stops_the_compiler_in_a_process_that_goes_on(tmp_path):
+    code = INTERRUPT_COMPILING.format(stall=1, linger=3)
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)).stdout.split()[1] == "100"
 
 
 def test_a_joblib_worker_uses_only_its_share_of_the_cpus(monkeypatch):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skbayes.support.messages import listing
+from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.types import Array
 
 
@@ -88,6 +89,8 @@ def _apply(transformer: Any, method: str, values: Array) -> Array:
         column: Any = values[usable][:, None]
         if hasattr(transformer, "feature_names_in_"):
             column = pd.DataFrame(column, columns=transformer.feature_names_in_)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"), kept_warning_filters():
+            # PowerTransformer remarks on each NaN outside its range, which our callers expect.
+            warnings.filterwarnings("ignore", "Some values in column 0 of the inverse", UserWarning)
             results[usable] = np.ravel(getattr(transformer, method)(column))
     return results

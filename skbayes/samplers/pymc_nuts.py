@@ -1,6 +1,7 @@
 """PyMC's No-U-Turn sampler: for `engine="pymc"` and for priors that only PyMC knows."""
 
-import warnings
+import itertools
+import threading
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,26 @@ from skbayes.samplers.convergence import judge
 from skbayes.samplers.pilot import Pilot, run_pilot
 from skbayes.samplers.pymc_model import build_pymc_model
 from skbayes.samplers.request import NUTS_STATISTICS, Request, Result
+from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
 _MAX_REPAIRS = 2
+# PyMC and PyTensor set and restore logging levels and global options, so threads take turns.
+_lock = threading.Lock()
+
+
+class _Interrupted(BaseException):
+    """An interrupt that PyMC does not catch."""
 
 
 def sample(model: Model, request: Request) -> Result:
     """Return the last run made, converged or not."""
+    with _lock, kept_warning_filters():
+        return _sample(model, request)
+
+
+def _sample(model: Model, request: Request) -> Result:
     # The pilot also refuses a posterior that separation makes improper.
     centred = {} if model.prior.needs_pymc else _well_determined(run_pilot(model))
     built = build_pymc_model(model, named=False, centred=centred)
@@ -27,8 +40,6 @@ def sample(model: Model, request: Request) -> Result:
     target, thin = request.target_accept or (0.95 if hard else 0.8), 1
     for n_repairs in range(_MAX_REPAIRS + 1):
         trace = _run(built, request, target, thin, n_repairs)
-        if trace.nchains * len(trace) < thin * request.total:
-            raise KeyboardInterrupt  # PyMC swallows one, and returns what it has.
         draws = _as_draws(model, trace, request.chains)
         diverged = draws.stats["diverging"].reshape(-1, thin).any(axis=1)
         draws = draws.thinned(request.draws)
@@ -58,34 +69,49 @@ def _well_determined(pilot: Pilot) -> dict[int, float]:
 
 def _run(built: Any, request: Request, target: float, thin: int, attempt: int) -> Any:
     tune, draws = 1000 if request.tune is None else request.tune, thin * request.draws
-    with (
-        progress("Sampling with PyMC", request.chains * (tune + draws), request.verbose) as bar,
-        warnings.catch_warnings(action="ignore"),
-    ):
-        return pm.sample(
-            draws,
-            tune=tune,
-            chains=request.chains,
-            cores=1,  # PyMC's chains are processes, which a daemonic worker may not start.
-            target_accept=target,
-            nuts_sampler="pymc",
-            random_seed=request.rng(4, attempt),
-            model=built,
-            quiet=True,
-            compute_convergence_checks=False,
-            callback=lambda **_: bar.update(),
-            return_inferencedata=False,
-        )
+    total, counter = request.chains * (tune + draws), itertools.count()
+
+    def count(trace: Any, draw: Any) -> None:
+        # On an interrupt, PyMC only cuts the chain short and starts the next.
+        if draw.chain * (tune + draws) + draw.draw_idx != next(counter):
+            raise _Interrupted
+        bar.update()
+
+    try:
+        with progress("Sampling with PyMC", total, request.verbose) as bar:
+            trace = pm.sample(
+                draws,
+                tune=tune,
+                chains=request.chains,
+                cores=1,  # PyMC's chains are processes, which a daemonic worker may not start.
+                blas_cores=None,  # BLAS is already held to one thread.
+                target_accept=target,
+                nuts_sampler="pymc",
+                random_seed=request.rng(4, attempt),
+                model=built,
+                quiet=True,
+                compute_convergence_checks=False,
+                callback=count,
+                idata_kwargs={"include_transformed": True},  # Our own names end in __ too.
+            )
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+    except ValueError as error:
+        if "Not enough samples" in str(error):  # The only chain was cut short while tuning.
+            raise KeyboardInterrupt from None
+        raise
+    if next(counter) < total:
+        raise KeyboardInterrupt
+    return trace
 
 
 def _as_draws(model: Model, trace: Any, n_chains: int) -> Draws:
     prior = model.prior
 
-    def values(name: str) -> Array:
-        return np.ascontiguousarray(np.moveaxis(trace.get_values(name), 0, -1))
+    def values(name: str, group: str = "posterior") -> Array:
+        chains = trace[group][name].to_numpy()
+        return np.ascontiguousarray(np.moveaxis(np.concatenate(chains), 0, -1))
 
-    names = {"lp": "model_logp", "acceptance_rate": "mean_tree_accept", "n_steps": "tree_size"}
-    names["tree_depth"] = "depth"
     groups = range(len(prior.groups))
     return Draws.from_basis(
         prior,
@@ -96,5 +122,5 @@ def _as_draws(model: Model, trace: Any, n_chains: int) -> Draws:
         factors=[values(f"factor_{k}__") for k in groups],
         effects=[values(f"effects_{k}__") for k in groups],
         shrinkage=np.array(list(map(values, Shrinkage.NAMES))) if prior.shrinkage else None,
-        stats={name: trace.get_sampler_stats(names.get(name, name)) for name in NUTS_STATISTICS},
+        stats={name: values(name, "sample_stats") for name in NUTS_STATISTICS},
     )

@@ -1,11 +1,13 @@
-"""Threads over blocks of work, without oversubscribing the CPUs."""
+"""Threads over blocks of work, without oversubscribing the CPUs or leaving the process changed."""
 
 import functools
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import joblib
@@ -16,9 +18,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _cpu_count = functools.cache(joblib.cpu_count)
-_controller = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
-_blas_limits: list[Any] = []
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -29,21 +28,78 @@ def count_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, so that rounding does not depend on the number of threads.
+class _Shared:
+    """A context for process-wide state: the first thread in enters it, and the last out leaves it."""
 
-    The limit is process-wide, so the first caller in sets it and the last one out lifts it.
+    def __init__(self, make: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._make, self._lock = make, threading.Lock()
+        self._stack, self._n_inside = ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._stack.enter_context(self._make())
+            self._n_inside += 1
+
+    def __exit__(self, *details: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._stack.close()
+
+
+@functools.cache
+def _blas(per_thread: bool) -> ThreadpoolController:
+    """The BLAS libraries whose limit holds for one thread, or those where it holds for all."""
+    blas = ThreadpoolController().select(user_api="blas")
+    paths = [
+        library["filepath"]
+        for library in blas.info()
+        if per_thread
+        == (
+            library["internal_api"] == "mkl"
+            or (library["internal_api"], library.get("threading_layer")) == ("openblas", "openmp")
+        )
+    ]
+    return blas.select(filepath=paths)
+
+
+@contextmanager
+def _limit_shared_blas() -> Iterator[None]:
+    """A limit that another thread can lift.
+
+    threadpoolctl ignores every thread but the one that last set OpenBLAS's limit, until that one
+    leaves a `with` block. An empty block gives up the claim, and changes no limit.
     """
-    with _lock:
-        first = not _blas_limits
-        _blas_limits.append(_controller().limit(limits=1, user_api="blas") if first else None)
+    blas = _blas(per_thread=False)
+    limit = blas.limit(limits=1)
+    with blas.limit():
+        pass
     try:
         yield
     finally:
-        with _lock:
-            if (limit := _blas_limits.pop()) is not None:
-                limit.restore_original_limits()
+        with limit:  # Leaving restores the limits, and gives up the claim again.
+            pass
+
+
+_shared_blas = _Shared(_limit_shared_blas)
+_shared_filters = _Shared(warnings.catch_warnings)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that rounding does not depend on the number of threads."""
+    with _shared_blas, _blas(per_thread=True).limit(limits=1):
+        yield
+
+
+def kept_warning_filters() -> AbstractContextManager[Any]:
+    """A context for calls to libraries that use `warnings.catch_warnings`. It hides no warning.
+
+    Two threads whose `catch_warnings` overlap restore each other's filters, and leave them so.
+    """
+    per_thread = getattr(sys.flags, "context_aware_warnings", False)
+    return warnings.catch_warnings() if per_thread else _shared_filters
 
 
 def map_threads(
@@ -59,7 +115,7 @@ def map_threads(
     float_errors: Any = np.geterr()
 
     def call(item: Item) -> Result:
-        with np.errstate(**float_errors):
+        with serial_blas(), np.errstate(**float_errors):
             return function(item)
 
     with serial_blas(), ThreadPoolExecutor(n_threads) as pool:

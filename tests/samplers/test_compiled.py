@@ -1,4 +1,4 @@
-"""The compiled density, against finite differences and NumPy."""
+"""The compiled density, against finite differences and NumPy, and its cache."""
 
 import numba
 import numpy as np
@@ -12,6 +12,7 @@ from skbayes.model import special
 from skbayes.model.build import build_data
 from skbayes.model.description import Model
 from skbayes.priors import Horseshoe, Laplace
+from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains
@@ -67,6 +68,45 @@ def test_gradient_with_a_model_of_sigma_or_a_horseshoe(options):
 def test_gradient_with_sparse_columns():
     X = sparse.random_array((200, 6), density=0.2, rng=0)
     assert_gradient_is_right(BayesianLogisticRegression(), X, np.arange(200) % 3)
+
+
+def load_or_compile(entry):
+    """Use a unit as a new process would. Return whether it came from the cache."""
+
+    def triple(x):
+        return 3 * x
+
+    unit = compile_unit(triple, numba.float64, 1.0, entry=entry)
+    assert (unit if entry else unit.ctypes)(2.0) == 6.0
+    return bool(triple.unit.stats.cache_hits if entry else unit.cache_hits)
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "zeroed": lambda data: data[:100] + bytes(200) + data[300:],
+}
+
+
+@pytest.mark.parametrize("entry", [True, False])
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_is_mended(damage, suffix, entry, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert [load_or_compile(entry) for _ in range(2)] == [False, True]
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert [load_or_compile(entry) for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_cache_file_that_can_be_neither_read_nor_written(suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    load_or_compile(entry=True)
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.unlink()
+    path.mkdir()  # Unlike permissions, this stops root too.
+    assert not load_or_compile(entry=True)
 
 
 def test_compiled_exp_and_log_match_numpy():

@@ -4,7 +4,6 @@ numba calls the C library for these, one number at a time. The versions here are
 bit operations, accurate to a few units in the last place.
 """
 
-import functools
 import hashlib
 import math
 import threading
@@ -14,9 +13,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
 from skbayes.model import families, special
+from skbayes.samplers.compiled.cache import attach_cache
 
 # Kernels allocate nothing, so they go without reference counts, which threads would fight over.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -53,18 +54,28 @@ def compile_unit(
             # numba's cache does not notice changes to callees, so the name must carry them.
             function.__qualname__ = f"{function.__name__}_{_DIGEST}"
             signature = returns(*map(numba.typeof, examples))
-            options = _FAST | options | ({"nogil": True, "no_cfunc_wrapper": True} if entry else {})
-            make: Any = functools.partial(
-                numba.njit if entry else numba.cfunc, signature, **options
-            )
-            try:
-                function.unit = make(cache=True)(function)
-            except RuntimeError:  # With no writable folder, each process compiles anew.
-                function.unit = make()(function)
+            build = _compile_entry if entry else _compile_pointer
+            function.unit = build(function, signature, _FAST | options)
     # Typing the nested arguments takes a millisecond, so it is done here, once, and not at each call.
     return (
         function.unit.get_overload(tuple(map(numba.typeof, examples))) if entry else function.unit
     )
+
+
+def _compile_entry(function: Any, signature: Any, options: dict[str, Any]) -> Any:
+    options = options | {"nogil": True, "no_cfunc_wrapper": True}
+    unit: Any = numba.njit(**options)(function)
+    attach_cache(unit, function)
+    unit.compile(signature)
+    unit.disable_compile()
+    return unit
+
+
+def _compile_pointer(function: Any, signature: Any, options: dict[str, Any]) -> Any:
+    unit = CFunc(function, (signature.args, signature.return_type), {}, options)
+    attach_cache(unit, function)
+    unit.compile()
+    return unit
 
 
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, which lands in the low bits.
