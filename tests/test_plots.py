@@ -110,7 +110,7 @@ def test_conditional_effects_as_lines_and_by_group():
     grid = ax.lines[0].get_xdata()
     np.testing.assert_allclose(
         ends(ax.collections[0]),
-        MODEL.sample_posterior_mean(pd.DataFrame({"x": grid, "a": "mid", "g": "g2"}), 4),
+        MODEL.sample_posterior_mean(pd.DataFrame({"x": grid, "a": "mid", "g": "g2"}), 4, 0),
     )
     medians = plots.plot_conditional_effects(MODEL, X, "g").lines[0].get_ydata()
     assert np.corrcoef(medians, MODEL.group_effects("g")["mean"])[0, 1] > 0.99

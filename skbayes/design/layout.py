@@ -31,7 +31,6 @@ class ColumnInfo(NamedTuple):
     degrees: dict[str, int]
     is_indicator: bool
     is_cell: bool  # One of a full set of indicators, which stands in for the intercept.
-    is_spare: bool  # It belongs to the level kept for unseen labels.
 
 
 @dataclass
@@ -75,31 +74,27 @@ class Layout:
     def columns(self) -> list[ColumnInfo]:
         """A description of each column."""
         if self.plain_names is not None:
-            return [ColumnInfo(n, n, {n: 1}, False, False, False) for n in self.plain_names]
+            return [ColumnInfo(n, n, {n: 1}, False, False) for n in self.plain_names]
         columns = []
         for block in self.blocks:
             indicator = all(self.factors[factor].levels is not None for factor in block.factors)
             cell = indicator and not any(block.reduced)
             parts = list(map(self._parts, block.factors, block.reduced))
             for combination in itertools.product(*reversed(parts)):
-                names, degrees, spare = zip(*reversed(combination))
+                names, degrees = zip(*reversed(combination))
                 total: dict[str, int] = dict(sum(map(Counter, degrees), Counter()))
-                columns.append(
-                    ColumnInfo(":".join(names), block.term, total, indicator, cell, any(spare))
-                )
+                columns.append(ColumnInfo(":".join(names), block.term, total, indicator, cell))
         return columns
 
-    def _parts(self, position: int, reduced: bool) -> list[tuple[str, dict[str, int], bool]]:
+    def _parts(self, position: int, reduced: bool) -> list[tuple[str, dict[str, int]]]:
         factor = self.factors[position]
         if factor.levels is not None:
             levels = [*factor.levels, *[UNKNOWN] * self.spare_level][reduced:]
             prefix, degrees = "T." * reduced, {f"C({factor.source.text})": 1}
-            return [(f"{factor.name}[{prefix}{x}]", degrees, x is UNKNOWN) for x in levels]
+            return [(f"{factor.name}[{prefix}{x}]", degrees) for x in levels]
         parts = []
         for column in range(factor.width or 1):
             name = factor.name if factor.width is None else f"{factor.name}[{column + 1}]"
             found = degrees_of(factor.source, column)
-            parts.append(
-                (name, {x: n for x, n in found.items() if x not in factor.constants}, False)
-            )
+            parts.append((name, {x: n for x, n in found.items() if x not in factor.constants}))
         return parts

@@ -69,7 +69,7 @@ class BayesianModel(BaseEstimator):
         result = dispatch.sample(prior, training, request)
         posterior = Posterior(
             problem.design,
-            prior,
+            result.prior,
             result.draws,
             problem.classes,
             request.seed,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skbayes.design.design import Design
+from skbayes.design.factor import UNKNOWN
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.types import Array
 
@@ -18,7 +19,7 @@ def point_estimates(
     design, prior = posterior.design, posterior.prior
     first = int(design.mean.intercept)
     means = np.array([posterior.mean_coefficients[span] for span in prior.spans[: prior.n_means]])
-    shown = [j for j in range(first, means.shape[1]) if j not in prior.outputs[0].spare]
+    shown = [j for j in range(first, means.shape[1]) if UNKNOWN not in prior.outputs[0].names[j]]
     coef, intercept = means[:, shown], means[:, 0].copy() if first else np.zeros(len(means))
     names = [prior.outputs[0].names[j] for j in shown]
     if prior.n_means > 1:

@@ -156,7 +156,7 @@ def _describe_without_y(
     y = np.full(table.n_rows, level if classes is None else classes[0])
     seen = Observations.read(table, y, sample_weight, None, "")
     design, kind = _learn(estimator, formulas, seen)
-    return _describe(estimator, design, seen, classes, kind)
+    return _describe(estimator, design, seen, classes, kind, y_is_known=False)
 
 
 def _learn(estimator: Any, formulas: Formulas, seen: Observations) -> tuple[Design, str]:
@@ -174,12 +174,14 @@ def _describe(
     classes: Array | None,
     weight_kind: str,
     class_weights: Array | None = None,
+    y_is_known: bool = True,
 ) -> Problem:
     if classes is None:
         family = FAMILIES[estimator.family]
     else:
         family = SOFTMAX if len(classes) > 2 else FAMILIES["binomial"]
     training = seen.training(design, family, classes, weight_kind, class_weights, estimator.n_jobs)
+    training.y_is_known = y_is_known
     labels = None if classes is None else classes.tolist()
     prior = build_prior(
         design, family, prior_settings(estimator), training.moments, training, labels

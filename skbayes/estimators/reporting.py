@@ -10,11 +10,10 @@ from skbayes.design.target import check_row_order, code_classes, read_target, re
 from skbayes.estimators.base import BayesianModel
 from skbayes.estimators.problem import describe_problem
 from skbayes.estimators.weights import are_counts, settle_kind, weigh
-from skbayes.model.build import build_data
-from skbayes.model.description import Model
 from skbayes.posterior import summaries
 from skbayes.posterior.arviz_export import to_arviz
 from skbayes.posterior.prior_table import prior_table
+from skbayes.samplers.dispatch import final_model
 from skbayes.support.limits import check_size
 from skbayes.support.types import Array
 
@@ -167,6 +166,4 @@ class ReportingModel(BayesianModel):
 
         check_row_order(X, y=y, sample_weight=sample_weight)
         problem = describe_problem(self, read_table(X), y, sample_weight)
-        return build_pymc_model(
-            Model(problem.prior, build_data(problem.prior, problem.training)), named=True
-        )
+        return build_pymc_model(final_model(problem.prior, problem.training), named=True)

@@ -115,7 +115,7 @@ def finish(estimator: Any, design: Design, reduced: Reduced, text_names: bool) -
     fingerprint = fingerprint_of_moments(moments)
     posterior = Posterior(
         design,
-        prior,
+        result.prior,
         result.draws,
         None,
         request.seed,

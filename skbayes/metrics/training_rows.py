@@ -21,7 +21,6 @@ from skbayes.model.build import Training, build_prior
 from skbayes.model.description import ModelPrior
 from skbayes.model.family import Parameters
 from skbayes.posterior.fingerprint import fingerprint, same_rows
-from skbayes.posterior.prior_table import prior_table
 from skbayes.posterior.rounding import Intervals
 from skbayes.samplers import dispatch
 from skbayes.support.types import Array
@@ -125,11 +124,8 @@ class TrainingRows:
 
     def check_unchanged(self) -> None:
         """Raise if the estimator's priors, which a refit would use, are no longer those of its fit."""
-        now = replace(self.posterior, prior=self._prior(self.posterior.design, self.training))
-        tables = [prior_table(posterior) for posterior in (self.posterior, now)]
-        kinds = [table["scaled"].str.split("(").str[0].tolist() for table in tables]
-        old, new = (table[["loc", "scale"]] for table in tables)
-        if kinds[0] != kinds[1] or not np.allclose(old, new, atol=1e-12, equal_nan=True):
+        now = prior_settings(self.unwrapped.estimator).as_dict()
+        if self.posterior.prior.arguments not in (None, now):
             raise ValueError(
                 "The model's priors have been changed since it was fitted: fit it again."
             )
@@ -146,18 +142,16 @@ class TrainingRows:
             replace(group, levels=[group.levels[k] for k in np.unique(values.codes[weights > 0])])
             for group, values in zip(posterior.design.groups, self.predictive.rows.groups)
         ]
-        design = replace(posterior.design, groups=groups)
+        design = replace(
+            posterior.design.fitted_to(rest.table), groups=groups, handle_unknown="prior"
+        )
         training = self._training(rest, design)
         prior = self._prior(design, training)
         request = replace(
             sampling_request(estimator, posterior.seed), verbose=False, prior_only=False
         )
-        refitted = replace(
-            posterior,
-            design=design,
-            prior=prior,
-            draws=dispatch.sample(prior, training, request).draws,
-        )
+        result = dispatch.sample(prior, training, request)
+        refitted = replace(posterior, design=design, prior=result.prior, draws=result.draws)
         held_out = self.unwrapped.predictive_of(
             seen.table.take(slice(row, row + 1)), posterior=refitted
         )

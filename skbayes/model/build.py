@@ -65,7 +65,9 @@ def build_prior(
     settings.check(models_sigma=design.sigma is not None)
     outcome = _outcome(design, family, moments, training)
     by_range = training is not None and not family.has_sigma
-    given = choose_priors("prior_coef", settings.prior_coef, _aliases(design.mean), design.names)
+    given = choose_priors(
+        "prior_coef", settings.prior_coef, _aliases(design.mean), design, [design.mean]
+    )
     mean, factors = scale_coefficients(
         design.mean,
         moments,
@@ -99,6 +101,7 @@ def build_prior(
     if aux is not None and settings.prior_aux is not None:
         aux = scale_positive(settings.prior_aux, 1.0)
     prior = ModelPrior(family.name, outputs, groups, sigma, sigma_given, aux, None)
+    prior.arguments = settings.as_dict()
     prior.shrinkage = _shrinkage(prior, factors, moments.total)
     _make_names_distinct(prior)
     check_columns(len(prior.coefficient_names) - 1, "The model")
@@ -185,7 +188,7 @@ def _log_sigma(
     moments = compute_moments(values.matrix(), offset, training.weights)
     plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
     aliases = [(f"log_sigma({keys[0]})", *keys) for keys in plain]
-    given = choose_priors("prior_sigma", settings.prior_sigma, aliases, design.names)
+    given = choose_priors("prior_sigma", settings.prior_sigma, aliases, design, [layout])
     coefficients, _ = scale_coefficients(
         layout,
         moments,

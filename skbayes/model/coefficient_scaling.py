@@ -21,6 +21,9 @@ from skbayes.model.moments import EPS, Moments
 from skbayes.support.types import Array, Matrix
 
 _DEFAULT_LEVEL = 2.5
+_EMPTY_CELL = (
+    0.4  # The scale of an interaction that no row informs, and so alone makes a prediction.
+)
 
 
 @dataclass
@@ -62,6 +65,7 @@ def scale_coefficients(
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
     mix, spread, pools = _default_basis(layout, moments, is_default[first:], cells, ranges)
+    mix = _narrow_empty_cells(layout, moments, is_default[first:], mix, spread, pools)
     unit = outcome.unit(layout)
 
     shown, scaled, factors = [], [], np.empty(len(columns))
@@ -75,6 +79,8 @@ def scale_coefficients(
     for j, prior in enumerate(given[first:]):
         if prior is not None:
             factors[j] = outcome.spread / sd[j] if getattr(prior, "autoscale", False) else 1.0
+        elif j in cells and not moments.mean[j] and len(columns[j].degrees) > 1:
+            prior, factors[j] = priors.Normal(outcome.centre, _EMPTY_CELL, autoscale=True), unit
         elif j in cells and cells_at_centre:
             prior, factors[j] = priors.Normal(outcome.centre, _DEFAULT_LEVEL), 1.0
         else:
@@ -87,8 +93,7 @@ def scale_coefficients(
 
     names = ["Intercept"] * first + [column.name for column in columns]
     centre = moments.mean[:-1] if layout.intercept and centred else np.zeros(len(columns))
-    spare = [first + j for j, column in enumerate(columns) if column.is_spare]
-    found = Coefficients(names, shown, scaled, layout.intercept, centre, mix, spare)
+    found = Coefficients(names, shown, scaled, layout.intercept, centre, mix)
     found.pools = np.where(is_default, np.concatenate([np.arange(first), first + pools]), -1)
     found.multiplier = float(multiplier)
     return found, factors
@@ -147,6 +152,40 @@ def _default_basis(
         ranges = pooled(ranges, np.maximum)
         spread = np.where((ranges > 0) & (has_more_values == 0), ranges, spread)
     return levels.mix if mix is None else levels.mix @ mix, spread, levels.pools
+
+
+def _narrow_empty_cells(
+    layout: Layout,
+    moments: Moments,
+    is_default: Array,
+    mix: Matrix | None,
+    spread: Array,
+    pools: Array,
+) -> Matrix | None:
+    """Narrow the priors in the directions of an interaction of factors that only empty cells reach.
+
+    Under a log link a wide prior there would predict many times any outcome seen. Returns the new
+    mixing matrix, and changes `spread` in place.
+    """
+    for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
+        if len(block.factors) < 2 or not any(block.reduced) or start == stop:
+            continue
+        if not (layout.columns[start].is_indicator and is_default[start:stop].all()):
+            continue
+        root = (moments.root if layout.intercept else moments.uncentred_root())[:, :-1]
+        for pool in np.unique(pools[start:stop]):
+            members = np.flatnonzero(pools == pool)
+            columns = root[:, members] if mix is None else root @ mix[:, members]
+            _, sizes, directions = np.linalg.svd(columns, full_matrices=False)
+            reached = directions[sizes > 1e-9 * math.sqrt(moments.total)]
+            if not len(reached):
+                spread[members] = _DEFAULT_LEVEL / _EMPTY_CELL
+            elif len(reached) < len(members) and mix is not None:
+                share = _EMPTY_CELL / _DEFAULT_LEVEL * spread[pool]
+                change = (1 - share) * (reached.T @ reached - np.eye(len(members)))
+                picks = sparse.eye_array(len(pools), format="csr")[members]
+                mix = sparse.csr_array(mix + mix[:, members] @ sparse.csr_array(change) @ picks)
+    return mix
 
 
 def _mixed(moments: Moments, mix: Matrix) -> Moments:

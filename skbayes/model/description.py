@@ -37,8 +37,6 @@ class Coefficients:
         What is subtracted from the columns.
     mix : CSR array of shape (n_columns, n_columns), or None for the identity
         The basis columns are ``(X - centre) @ mix``.
-    spare : list of int
-        The coefficients of the level kept for unseen labels, which tables leave out.
     named : list of int
         The coefficients whose prior the user gave in a dict, by their name or their term's.
     pools : ndarray of shape (n_coefficients,), or None if there is no default prior
@@ -53,7 +51,6 @@ class Coefficients:
     intercept: bool
     centre: Array
     mix: Matrix | None
-    spare: list[int]
     named: list[int] = field(default_factory=list)
     pools: Array | None = None
     multiplier: float = 1.0
@@ -182,6 +179,8 @@ class ModelPrior:
         The prior of a constant sigma, and of the family's own parameter.
     widenings : dict
         By how much each parameter's default prior was widened, where it would have overruled the data.
+    arguments : dict or None
+        The estimator's arguments about priors, as they were in `fit`.
     """
 
     family_name: str
@@ -192,6 +191,7 @@ class ModelPrior:
     aux: PositivePrior | None
     shrinkage: Shrinkage | None
     widenings: dict[str, float] = field(default_factory=dict)
+    arguments: dict[str, Any] | None = None
 
     @property
     def family(self) -> Family:

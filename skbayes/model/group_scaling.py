@@ -34,7 +34,10 @@ def scale_groups(
 ) -> list[GroupPrior]:
     """Describe the population of each grouping's effects. `spread` is the scale of y."""
     aliases = [keys for grouping in design.groups for keys in _aliases(grouping)]
-    chosen = iter(choose_priors("prior_group_sd", settings.prior_group_sd, aliases, design.names))
+    layouts = [layout for grouping in design.groups for layout in grouping.layouts]
+    chosen = iter(
+        choose_priors("prior_group_sd", settings.prior_group_sd, aliases, design, layouts)
+    )
     groups = []
     for position, (grouping, values) in enumerate(zip(design.groups, rows.groups)):
         given = [next(chosen) for _ in grouping.effects]

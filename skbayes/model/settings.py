@@ -1,11 +1,14 @@
 """The prior arguments of an estimator: checked, and looked up by name."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from skbayes import priors
+from skbayes.design.design import Design
+from skbayes.design.layout import Layout
 from skbayes.support.messages import check_between, check_choice, listing, suggestion
 
 _COEFFICIENT_PRIORS = (*priors.LOCATION_PRIORS, priors.Horseshoe)
@@ -24,6 +27,10 @@ class PriorSettings:
     prior_group_cor: Any = None
     prior_scale: float = 1.0
     center_predictors: bool = True
+
+    def as_dict(self) -> dict[str, Any]:
+        """A copy that later changes to the user's dicts do not reach."""
+        return {k: dict(v) if isinstance(v, Mapping) else v for k, v in vars(self).items()}
 
     def check(self, models_sigma: bool) -> None:
         """Raise for a prior of the wrong kind."""
@@ -55,30 +62,62 @@ class PriorSettings:
 
 
 def choose_priors(
-    argument: str, value: Any, aliases: Sequence[Sequence[str]], columns: Iterable[str]
+    argument: str,
+    value: Any,
+    aliases: Sequence[Sequence[str]],
+    design: Design,
+    layouts: list[Layout],
 ) -> list[Any]:
     """Give each parameter its prior from `value`, which is one prior or a dict of them.
 
     `aliases` holds the keys that each parameter answers to, the most specific first. A key may
-    also be one of the `columns` of X that this model leaves out, so that one dict serves a grid.
+    also be a column of X that the `layouts` leave out, so that one dict serves a grid.
     """
     if not isinstance(value, Mapping):
         return [value] * len(aliases)
     names = list(dict.fromkeys(name for keys in aliases for name in keys))
-    exact = {*names, *columns}
-    loose = {_normalised(name): name for name in names}
-    chosen = {}
+    loose = defaultdict(list)
+    for name in names:
+        loose[_normalised(name)].append(name)
+    chosen, exact = {}, set(names)
     for key, prior in value.items():
-        name = str(key) if str(key) in exact else loose.get(_normalised(str(key)))
-        if name is None:
-            raise ValueError(
-                f"{argument} has a prior for {key!r}, which is neither in the model nor a column "
-                f"of X.{suggestion(str(key), names)} The valid names are {listing(names, 30)}."
+        if (key := str(key)) in exact:
+            matches = [key]
+        elif key in design.names:
+            _check_left_out(argument, key, layouts)
+            continue
+        else:
+            matches = loose.get(_normalised(key), [])
+        if len({frozenset(k for k, keys in enumerate(aliases) if m in keys) for m in matches}) != 1:
+            problem = (
+                f"could be {listing(matches)}"
+                if matches
+                else "is neither in the model nor a column of X"
             )
-        chosen[name] = prior
+            raise ValueError(
+                f"{argument} has a prior for {key!r}, which {problem}."
+                f"{suggestion(key, names)} The valid names are {listing(names, 30)}."
+            )
+        chosen.update(dict.fromkeys(matches, prior))
     return [next((chosen[key] for key in keys if key in chosen), None) for keys in aliases]
 
 
+def _check_left_out(argument: str, column: str, layouts: list[Layout]) -> None:
+    """Raise if a column that has no parameter of its own is part of some term."""
+    terms = [
+        block.term
+        for layout in layouts
+        for block in layout.blocks
+        if any(column in layout.factors[k].source.columns for k in block.factors)
+    ]
+    if terms:
+        raise ValueError(
+            f"{argument} has a prior for {column!r}, but the model has that column only in "
+            f"{listing(dict.fromkeys(terms))}. Name the term that the prior is for."
+        )
+
+
 def _normalised(name: str) -> frozenset[str]:
-    """Ignore spaces, backticks, the spelling of a power and the order of an interaction."""
-    return frozenset(re.sub(r"[\s`]", "", name).replace("^", "**").split(":"))
+    """Ignore spaces, quotes, the spelling of a power and the order of an interaction."""
+    plain = re.sub(r"[\s`]|\bnp\.", "", name).replace("^", "**").replace('"', "'")
+    return frozenset(plain.split(":"))

@@ -97,7 +97,7 @@ def plot_conditional_effects(
         )
         predictive = subject.model.predictive(rows, group_effects=named_groups(subject, named))
         bands = predictive.quantile([(1 - prob) / 2, 0.25, 0.5, 0.75, (1 + prob) / 2], kind)
-        lines = predictive.sample_mean(n_lines) if n_lines else None
+        lines = predictive.sample_mean(n_lines, 0) if n_lines else None
         label = f"{value:.4g}" if by_quantile else value
         if not predictive.is_multiclass:
             curves.append((label, bands, lines))

@@ -41,7 +41,6 @@ class Chunk:
         self.prior = posterior.prior
         self.draws = posterior.draws
         self.family = posterior.prior.family
-        check_levels(posterior, rows)
         self.X = rows.mean.matrix()
         self.sigma_X = None if rows.sigma is None else rows.sigma.matrix()
         self.unseen_cells = rows.mean.unseen_cells()

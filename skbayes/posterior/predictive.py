@@ -19,7 +19,7 @@ from skbayes.design.target import (
 from skbayes.model.family import Parameters
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
-from skbayes.posterior.chunk import Chunk
+from skbayes.posterior.chunk import Chunk, check_levels
 from skbayes.posterior.compression import log_densities, solve
 from skbayes.posterior.evaluation import CHUNK_ROWS, Evaluator, PerDraw
 from skbayes.posterior.mixture import Mixture
@@ -60,6 +60,7 @@ class Predictive:
     ) -> None:
         self.posterior, self.table = posterior, table
         self.rows = posterior.design.encode(table, _kept_groupings(posterior, group_effects))
+        check_levels(posterior, self.rows)
         self.evaluator = Evaluator(posterior, self.rows, n_jobs)
         self.family, self.classes = posterior.prior.family, posterior.classes
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)

@@ -45,9 +45,9 @@ def build_pymc_model(model: Model, named: bool, centred: dict[int, float] | None
             etas[group.output] += (data.slopes[k] * effects[data.codes[k]]).sum(axis=1)
         eta = pt.stack(etas) if prior.n_means > 1 else etas[0]
         _observe(model, Parameters(eta, trials=data.trials, **found))
-        for output, span in zip(prior.outputs, prior.spans) if named else ():
-            values = pt.dot(output.to_user(np.eye(len(output))), theta[span])
-            for j, name in enumerate(output.names):
+        if named:
+            values = pt.dot(prior.to_user(np.eye(len(prior.coefficient_names))), theta)
+            for j, name in enumerate(prior.coefficient_names):
                 pm.Deterministic(storable_name(name, built.named_vars), values[j])
     return built
 

@@ -9,11 +9,15 @@ from skbayes.design.expression import Expression, parse_tree
 
 
 def from_format_1(value: Any) -> Any:
-    """Bracket expressions, in which ``&``, ``|`` and ``~`` bound tighter than comparisons."""
+    """Bracket expressions, in which ``&``, ``|`` and ``~`` bound tighter than comparisons.
+
+    Also drop the positions of the coefficients for unseen labels, which their names show.
+    """
     if isinstance(value, list):
         return [from_format_1(item) for item in value]
     if not isinstance(value, dict):
         return value
+    value.get("Coefficients", {}).pop("spare", None)
     if "Factor" in value:
         source, state = value["Factor"]["source"]["Expression"], value["Factor"]["state"]
         if not source["is_column"]:

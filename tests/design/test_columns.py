@@ -200,7 +200,9 @@ CSV = SAVED.to_csv(index=False)
 def test_saved_files_give_the_clean_result_or_name_the_cause(text, options, message):
     model, table = estimator("gaussian", "y ~ x + a"), pd.read_csv(io.StringIO(text), **options)
     if message is None:
-        np.testing.assert_array_equal(model.fit(table).coef_, clone(model).fit(SAVED).coef_)
+        np.testing.assert_array_equal(
+            model.fit(table).posterior_draws(), clone(model).fit(SAVED).posterior_draws()
+        )
     else:
         with pytest.raises(ValueError, match=message):
             model.fit(table)

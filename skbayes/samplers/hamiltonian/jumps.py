@@ -16,7 +16,8 @@ from skbayes.samplers.modes import Mode
 from skbayes.samplers.request import NUTS_STATISTICS
 from skbayes.support.types import Array
 
-_N_TRIAL_DRAWS, _ENOUGH_VISITS, _BURN_IN, _DF = 100, 8, 30, 4.0
+_N_TRIAL_DRAWS, _ENOUGH_VISITS, _BURN_IN, _DF = 100, 12, 30, 4.0
+_LEAST_TRAFFIC = 0.02
 
 
 class _Regions:
@@ -42,48 +43,71 @@ class _Home(NamedTuple):
     spread: Array
     log_volume: float
 
+    @classmethod
+    def of(cls, chains: Chains, middle: Array, spread: Array) -> "_Home":
+        """Take those of the leading coordinates. The rest are standard already."""
+        rest = (0, chains.assembly.size - len(middle))
+        log_volume = chains.log_volume + np.log(spread).sum()
+        return cls(
+            chains, np.pad(middle, rest), np.pad(spread, rest, constant_values=1.0), log_volume
+        )
+
 
 def join_modes(
-    modes: list[Mode], warmed_up: Callable[[int], Chains], bar: Any
+    modes: list[Mode], start: Callable[[int, bool], Chains], bar: Any
 ) -> "Chains | JumpingChains":
-    """Warm up a sampler for each mode, unless an earlier one comes and goes there by itself."""
+    """Give each mode a sampler, unless an earlier one comes and goes there by itself.
+
+    ``start(k, briefly)`` returns chains that have been warmed up from mode k.
+    """
     regions, owners = _Regions(modes), np.full(len(modes), -1)
     homes: list[_Home] = []
-    for k in range(len(modes)):
+    for k, mode in enumerate(modes):
         if owners[k] >= 0:
             continue
-        chains = warmed_up(k)
+        chains, owners[k] = start(k, False), len(homes)
         trace = chains.run(_N_TRIAL_DRAWS, bar)
         visited = regions.of(trace.values.T)
-        main = int(np.bincount(visited).argmax())
-        if owners[main] >= 0:
-            owners[k] = owners[main]
-            continue
-        entries = np.bincount(visited[1:][np.diff(visited) != 0], minlength=len(modes))
-        owners[(owners < 0) & (entries >= _ENOUGH_VISITS + len(chains.chains))] = len(homes)
-        owners[[k, main]] = len(homes)
-        heads = trace.heads[owners[visited] == len(homes), 0]
-        low, middle, high = np.quantile(heads, [0.16, 0.5, 0.84], axis=0)
-        centre, spread = np.zeros(chains.assembly.size), np.ones(chains.assembly.size)
-        centre[: len(middle)], spread[: len(middle)] = middle, np.maximum(high - low, 1e-9) / 2
-        homes.append(_Home(chains, centre, spread, chains.log_volume + np.log(spread).sum()))
+        by_chain = visited.reshape(-1, _N_TRIAL_DRAWS)
+        entries = np.bincount(by_chain[:, 1:][np.diff(by_chain) != 0], minlength=len(modes))
+        is_covered = (entries >= _ENOUGH_VISITS) | (
+            np.bincount(visited, minlength=len(modes)) == len(visited)
+        )
+        owners[(owners < 0) & is_covered] = len(homes)
+        if (owners[visited] == len(homes)).mean() > 0.8:
+            low, middle, high = np.quantile(trace.heads[:, 0], [0.16, 0.5, 0.84], axis=0)
+            homes.append(_Home.of(chains, middle, np.maximum(high - low, 1e-9) / 2))
+        else:  # The chains have left, and what they learnt is about other places.
+            spread = mode.sds[len(mode.point.theta) :]
+            homes.append(_Home.of(start(k, True), mode.point.t, spread))
     if len(homes) == 1:
         return homes[0].chains
     jumping = JumpingChains(homes, regions, owners)
     jumping.run(1, bar, _BURN_IN)
-    return jumping
+    jumping.traffic = 0.0
+    jumping.run(1, bar, _N_TRIAL_DRAWS)
+    # Jumps are slow, and not needed if every chain has found the first mode and will never leave it.
+    if any(jumping.places) or jumping.traffic > _LEAST_TRAFFIC:
+        return jumping
+    for chain, state in zip(homes[0].chains.chains, jumping.states):
+        chain.states[0] = state
+    return homes[0].chains
 
 
 class JumpingChains:
-    """Stands in for `Chains`. They start in different modes, so that R-hat tells if jumps fail."""
+    """Stands in for `Chains`. They start in different modes, so that R-hat tells if jumps fail.
+
+    `traffic` is the expected number of jumps so far.
+    """
 
     def __init__(self, homes: list[_Home], regions: _Regions, owners: Array) -> None:
         self.homes, self.regions, self.owners = homes, regions, owners
         self.assembly, self.rng = homes[0].chains.assembly, homes[0].chains.rng
-        self.places = [k % len(homes) for k in range(len(homes[0].chains.chains))]
-        self.states = [
-            homes[at].chains.chains[k].states[0].copy() for k, at in enumerate(self.places)
-        ]
+        self.traffic = 0.0
+        centres = [home.chains.move(home.centre, 0)[0] for home in homes]
+        usable = [at for at, state in enumerate(centres) if self._place(state) == at] or [0]
+        self.places = [usable[k % len(usable)] for k in range(len(homes[0].chains.chains))]
+        self.states = [centres[at] for at in self.places]
 
     def run(self, n_kept: int, bar: Any, thin: int = 1, target_accept: float = 0.0) -> Trace:
         """Advance every chain; or, given `target_accept`, adapt each mode's step size."""
@@ -112,7 +136,9 @@ class JumpingChains:
         position = new.centre + new.spread * (current[:size] - old.centre) / old.spread
         state = new.chains.move(position, 0)[0]
         gain = state[-1] + new.log_volume - current[-1] - old.log_volume
-        if gain > -self.rng.standard_exponential() and self._place(state) == there:
+        chance = np.exp(min(gain, 0.0)) if self._place(state) == there and gain < np.inf else 0.0
+        self.traffic += chance
+        if self.rng.random() < chance:
             self.states[k], self.places[k] = state, there
         return statistics
 

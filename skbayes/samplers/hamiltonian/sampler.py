@@ -15,7 +15,7 @@ from skbayes.samplers.modes import Survey
 from skbayes.samplers.request import Request, Result
 from skbayes.support.progress import progress
 
-_TUNE, _TARGET_ACCEPT = 160, 0.8
+_TUNE, _BRIEF_TUNE, _TARGET_ACCEPT = 160, 20, 0.8
 _MAX_REPAIRS, _MAX_THIN, _MANY_DIMENSIONS = 4, 16, 1000
 # Repairs may take this many times the gradients of the first run, or about this much work anyway.
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
@@ -29,18 +29,20 @@ def sample(survey: Survey, request: Request) -> Result:
         tune, target = 3 * _TUNE if request.tune is None else tune, request.target_accept or 0.95
     with Workers(request) as workers:
         assembly, modes = Assembly(model), survey.modes
-        first = Chains(assembly, survey.pilot(modes[0]), request, workers)
+        unused = {0: Chains(assembly, survey.pilot(modes[0]), request, workers)}  # This compiles.
         with progress("Sampling", request.chains * (tune + request.draws), request.verbose) as bar:
 
-            def warmed_up(k: int) -> Chains:
+            def start(k: int, briefly: bool) -> Chains:
                 own = replace(request, seed=request.seed + (k << 32))
-                chains = Chains(assembly, survey.pilot(modes[k]), own, workers) if k else first
-                _warm_up(chains, tune, target, bar)
+                chains = unused.pop(k, None) or Chains(
+                    assembly, survey.pilot(modes[k]), own, workers
+                )
+                _warm_up(chains, _BRIEF_TUNE if briefly else tune, target, bar)
                 if target <= _TARGET_ACCEPT and assembly.size > _MANY_DIMENSIONS:
                     chains.round_step_up()
                 return chains
 
-            chains = warmed_up(0) if len(modes) == 1 else join_modes(modes, warmed_up, bar)
+            chains = start(0, False) if len(modes) == 1 else join_modes(modes, start, bar)
             return _sample_and_repair(chains, request, target, bar)
 
 
