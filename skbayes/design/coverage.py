@@ -231,7 +231,7 @@ def warn_of_empty_cells(cells: Cells, gaps: set[Names], named: list[tuple[Values
         if empty:
             warnings.warn(
                 f"The interaction {':'.join(names)} had no rows in fit for {listing(empty)}. Only "
-                "its prior speaks for those cells, so their predictions are a guess from the other cells. Give the "
-                f"term a prior by name, or write it as a group term, (1 | {':'.join(names)}).",
+                "the other cells and its prior speak for those. Give the term a prior by name, or "
+                f"write it as a group term, (1 | {':'.join(names)}).",
                 stacklevel=2,
             )

@@ -56,7 +56,7 @@ def _survey(prior: ModelPrior, training: Training, n_jobs: int | None) -> Survey
         if exact.applies(prior):
             model.prior = exact.with_weak_defaults(prior, training.moments).prior
             return explore(model, n_jobs)
-        return Survey(model) if prior.needs_pymc else survey_with_weak_defaults(model, n_jobs)
+        return survey_with_weak_defaults(model, n_jobs)
 
 
 def _run_mcmc(survey: Survey, request: Request) -> Result:
@@ -66,8 +66,6 @@ def _run_mcmc(survey: Survey, request: Request) -> Result:
         sampler = importlib.import_module(f"skbayes.samplers.{name}")
         # Proposals and trajectories stray to where densities overflow, and are rejected there.
         with serial_blas(), np.errstate(all="ignore"):
-            if (
-                result := sampler.sample(survey.model if name == "pymc_nuts" else survey, request)
-            ) is not None:
+            if (result := sampler.sample(survey, request)) is not None:
                 return result
     raise AssertionError("The last sampler of each list takes every model.")

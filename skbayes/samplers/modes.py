@@ -70,8 +70,8 @@ class Survey:
     Attributes
     ----------
     found : list of Mode
-        Every local maximum that was found, the heaviest first. There may be none for a horseshoe,
-        and for priors that only PyMC knows.
+        Every local maximum that was found, the heaviest first. There may be none for a horseshoe.
+        Priors that only PyMC knows are taken for flat.
     tried : list of ndarray
         The coefficients at each start.
     marginal : Marginal or None

@@ -15,7 +15,9 @@ from skbayes.model.basis import Basis
 from skbayes.model.densities import PositivePrior, describe
 from skbayes.model.description import GroupPrior, Model, Shrinkage
 from skbayes.model.family import Parameters
+from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.model.names import storable_name
+from skbayes.samplers.quadratic import Point
 from skbayes.samplers.starts import starting_point
 
 
@@ -52,6 +54,34 @@ def build_pymc_model(model: Model, named: bool, centred: dict[int, float] | None
     return built
 
 
+def initial_values(model: Model, point: Point, centred: dict[int, float]) -> dict[str, Any]:
+    """The free variables of `build_pymc_model` at `point`, but for any outside their support."""
+    prior, hyper, found = model.prior, Hyperparameters(model.prior), {}
+    loc, inverse_scale = prior.coefficient_constants[:2]
+    for name, members in _by_kind(prior.coefficient_priors).items():
+        own, theta = prior.coefficient_priors[members[0]], point.theta[members]
+        if isinstance(own, priors.Horseshoe):
+            found["shrunk_coefficients__"] = theta / point.shrunk_sds
+        elif isinstance(own, priors.Flat):
+            start, unit = _flat_frame(model)
+            found[name] = (theta - start[members]) / unit[members]
+        elif not priors.is_pymc_prior(own):
+            found[name] = (theta - loc[members]) * inverse_scale[members]
+        elif np.isfinite(pm.logp(own, theta).eval()).all():
+            found[name] = theta
+    names = [name for name, _ in prior.positives]
+    for k, (span, factor) in enumerate(zip(hyper.sds, hyper.factors(point.t))):
+        names[span] = [f"sd_{k}_{i}__" for i in range(len(factor))]
+        root = np.array([[centred[k]]]) if k in centred else factor
+        found[f"effects_{k}_standard__"] = np.linalg.solve(root, point.effects[k].T).T
+        for (i, j, _), angle in zip(prior.groups[k].pairs, point.t[hyper.angles[k]]):
+            found[f"partial_correlation_{k}_{i}_{j}__"] = (1 + np.tanh(angle)) / 2
+    for name, (_, positive), t in zip(names, prior.positives, point.t):
+        if not priors.is_pymc_prior(positive.prior):
+            found[f"{name}_standard__"] = np.exp(positive.power * t - positive.constants()[1])
+    return found
+
+
 def _times(basis: Basis, theta: Any) -> Any:
     if basis.transform is None:
         return pt.dot(basis.columns, theta) if basis.width else pt.zeros(len(basis.columns))
@@ -83,16 +113,21 @@ def _custom(name: str, prior: Any, size: int | None) -> Any:
     return pm.modelcontext(None).register_rv(copy, name)
 
 
+def _by_kind(scaled: list[Any]) -> dict[str, list[int]]:
+    """The name of the variable for each kind of prior, and its coefficients."""
+    kinds = defaultdict(list)
+    for j, prior in enumerate(scaled):
+        kinds[id(prior) if priors.is_pymc_prior(prior) else type(prior)].append(j)
+    return {f"coefficients_{k}__": members for k, members in enumerate(kinds.values())}
+
+
 def _coefficients(model: Model) -> Any:
     """Draw the coefficients as one vector for each kind of prior."""
     scaled = model.prior.coefficient_priors
     loc, inverse_scale = model.prior.coefficient_constants[:2]
-    kinds = defaultdict(list)
-    for j, prior in enumerate(scaled):
-        kinds[id(prior) if priors.is_pymc_prior(prior) else type(prior)].append(j)
     theta = pt.zeros(len(scaled))
-    for k, members in enumerate(kinds.values()):
-        prior, name, size = scaled[members[0]], f"coefficients_{k}__", len(members)
+    for name, members in _by_kind(scaled).items():
+        prior, size = scaled[members[0]], len(members)
         if priors.is_pymc_prior(prior):
             values = _custom(name, prior, size)
         elif isinstance(prior, priors.Horseshoe):

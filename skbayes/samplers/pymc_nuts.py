@@ -9,15 +9,18 @@ import pymc as pm
 
 from skbayes.model.description import Model, Shrinkage
 from skbayes.model.draws import Draws
+from skbayes.priors import is_pymc_prior
 from skbayes.samplers.convergence import judge
-from skbayes.samplers.pilot import Pilot, run_pilot
-from skbayes.samplers.pymc_model import build_pymc_model
+from skbayes.samplers.modes import Survey
+from skbayes.samplers.pilot import Pilot
+from skbayes.samplers.pymc_model import build_pymc_model, initial_values
 from skbayes.samplers.request import NUTS_STATISTICS, Request, Result
 from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
 _MAX_REPAIRS = 2
+_NEGLIGIBLE = 6.0  # How far below the best a mode's log mass may be left out.
 # PyMC and PyTensor set and restore logging levels and global options, so threads take turns.
 _lock = threading.Lock()
 
@@ -26,20 +29,21 @@ class _Interrupted(BaseException):
     """An interrupt that PyMC does not catch."""
 
 
-def sample(model: Model, request: Request) -> Result:
+def sample(survey: Survey, request: Request) -> Result:
     """Return the last run made, converged or not."""
     with _lock, kept_warning_filters():
-        return _sample(model, request)
+        return _sample(survey, request)
 
 
-def _sample(model: Model, request: Request) -> Result:
-    # The pilot also refuses a posterior that separation makes improper.
-    centred = {} if model.prior.needs_pymc else _well_determined(run_pilot(model))
+def _sample(survey: Survey, request: Request) -> Result:
+    model = survey.model
+    centred = {} if model.prior.needs_pymc else _well_determined(survey.pilot(survey.modes[0]))
     built = build_pymc_model(model, named=False, centred=centred)
+    starts = _starts(survey, centred, request.chains)
     hard = bool(model.prior.groups or model.prior.shrinkage)
     target, thin = request.target_accept or (0.95 if hard else 0.8), 1
     for n_repairs in range(_MAX_REPAIRS + 1):
-        trace = _run(built, request, target, thin, n_repairs)
+        trace = _run(built, starts, request, target, thin, n_repairs)
         draws = _as_draws(model, trace, request.chains)
         diverged = draws.stats["diverging"].reshape(-1, thin).any(axis=1)
         draws = draws.thinned(request.draws)
@@ -55,6 +59,18 @@ def _sample(model: Model, request: Request) -> Result:
     return result
 
 
+def _starts(survey: Survey, centred: dict[int, float], n_chains: int) -> dict[str, Any]:
+    """Start in each mode that matters. PyMC cannot jump between them, so R-hat then tells."""
+    found, prior = survey.found, survey.model.prior
+    has_unknown_priors = any(map(is_pymc_prior, prior.coefficient_priors))
+    if len(found) + has_unknown_priors < 2:
+        return {}
+    modes = [mode for mode in found if mode.log_mass > found[0].log_mass - _NEGLIGIBLE]
+    values = [initial_values(survey.model, survey.pilot(mode).point, centred) for mode in modes]
+    values += [{}] * has_unknown_priors  # The survey took those for flat, and so missed their peak.
+    return {"init": "adapt_diag", "initvals": [values[k % len(values)] for k in range(n_chains)]}
+
+
 def _well_determined(pilot: Pilot) -> dict[int, float]:
     """The groupings of one effect whose data outweigh their prior, with their sds. Centring suits them."""
     pairs = enumerate(zip(pilot.quadratic.within, pilot.quadratic.precisions))
@@ -67,7 +83,9 @@ def _well_determined(pilot: Pilot) -> dict[int, float]:
     }
 
 
-def _run(built: Any, request: Request, target: float, thin: int, attempt: int) -> Any:
+def _run(
+    built: Any, starts: dict[str, Any], request: Request, target: float, thin: int, attempt: int
+) -> Any:
     tune, draws = 1000 if request.tune is None else request.tune, thin * request.draws
     total, counter = request.chains * (tune + draws), itertools.count()
 
@@ -93,6 +111,7 @@ def _run(built: Any, request: Request, target: float, thin: int, attempt: int) -
                 compute_convergence_checks=False,
                 callback=count,
                 idata_kwargs={"include_transformed": True},  # Our own names end in __ too.
+                **starts,
             )
     except _Interrupted:
         raise KeyboardInterrupt from None
