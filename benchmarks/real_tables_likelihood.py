@@ -24,7 +24,7 @@ def maximum_likelihood(
 ) -> pd.DataFrame:
     """Return each coefficient's `estimate` and `se`, under skbayes's name for it."""
     response, terms = _OFFSET.sub("", formula).split(" ~ ")
-    y = (table[response] if response in table else table.eval(response)).to_numpy()
+    y = table[response].to_numpy()
     offset = table.eval(found[1]).to_numpy() if (found := _OFFSET.search(formula)) else 0.0
     names, X, back = _orthogonal(terms, table)
     if family == "multiclass":
@@ -52,7 +52,8 @@ def _orthogonal(terms: str, table: pd.DataFrame) -> tuple[list[str], np.ndarray,
     matrix = model_matrix(terms, table, na_action="raise")
     Q, R = np.linalg.qr(matrix.to_numpy(float))
     size = np.sqrt(len(Q))
-    return list(matrix.columns), size * Q, size * np.linalg.inv(R)
+    names = [name.replace(".0]", "]") for name in matrix.columns]  # skbayes calls level 1.0 "1".
+    return names, size * Q, size * np.linalg.inv(R)
 
 
 def _ordinary(family: str, y: Any, X: np.ndarray, offset: Any, table: pd.DataFrame) -> Any:

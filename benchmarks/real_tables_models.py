@@ -20,7 +20,7 @@ datasets/longley: GNP ~ Year + Population; gaussian
 datasets/stackloss: stack_loss ~ Air_Flow + Water_Temp + Acid_Conc_; gaussian
 datasets/mtcars: mpg ~ wt * hp; gaussian
 datasets/mtcars: mpg ~ wt + C(carb); gaussian
-datasets/trees: log(Volume) ~ log(Girth) + log(Height); gaussian
+datasets/trees: y ~ log(Girth) + log(Height); gaussian; y=log(Volume)
 datasets/women: weight ~ height + I(height ** 2) + I(height ** 3); gaussian
 datasets/swiss: Fertility ~ Agriculture + Examination + Education + Catholic + Infant_Mortality; gaussian
 datasets/airquality: Ozone ~ Solar_R + Wind * Temp; gaussian
@@ -80,7 +80,7 @@ MASS/petrol: Y ~ SG + VP + V10 + EP + (1 | No); gaussian
 AER/Grunfeld: invest ~ value + capital + (1 | firm); gaussian
 gapminder/gapminder: lifeExp ~ gdpPercap + pop + year + (1 | country); gaussian
 MASS/Animals: brain ~ body; student_t
-MASS/Animals: log(brain) ~ log(body); student_t
+MASS/Animals: y ~ log(body); student_t; y=log(brain)
 MASS/mammals: brain ~ body; student_t
 MASS/hills: time ~ dist + climb; student_t
 MASS/cpus: perf ~ mmin + mmax + cach + chmax; student_t
