@@ -107,6 +107,9 @@ class World:
         self.everything, self.X = table, table[:n]
         labels = [f"[{k}]" for k in range(CLASSES)] if case.family == "multiclass" else [""]
         self.eta = np.array([self._linear_predictor(label) for label in labels])
+        for name in ["Intercept", *table.columns[: case.n_columns]] if len(labels) > 1 else ():
+            mean = np.mean([self.truth[name + label] for label in labels])
+            self.truth |= {name + label: self.truth[name + label] - mean for label in labels}
         self.distribution = self._distribution()
 
     def _linear_predictor(self, label: str) -> Any:

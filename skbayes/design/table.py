@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 from skbayes.design.column import Column, read_column
 from skbayes.design.dates import zone_of
 from skbayes.support.messages import listing, suggestion
+from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.types import Index, Matrix
 
 
@@ -194,7 +195,10 @@ def read_table(X: Any) -> Table:
     if type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind not in "fiub" or not X.size:
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Keep numbers beside text from becoming text.
-        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+        with kept_warning_filters():
+            X = check_array(
+                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
+            )
     data = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else X
     return Table(data, _array_names(data.shape[1]), named=False)
 

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 
 from skbayes.estimators.docstrings import documented
 from skbayes.estimators.reporting import ReportingModel
+from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.types import Array
 
 
@@ -124,4 +125,5 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
         -------
         float
         """
-        return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))
+        with kept_warning_filters():
+            return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))

@@ -6,6 +6,7 @@ from sklearn.base import RegressorMixin
 
 from skbayes.estimators.reporting import ReportingModel
 from skbayes.model.families import FAMILIES
+from skbayes.support.parallel import kept_warning_filters
 
 
 class BayesianRegressor(RegressorMixin, ReportingModel):
@@ -49,4 +50,5 @@ class BayesianRegressor(RegressorMixin, ReportingModel):
         -------
         float
         """
-        return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))
+        with kept_warning_filters():
+            return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))

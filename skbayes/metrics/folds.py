@@ -19,6 +19,7 @@ from skbayes.design.table import Table, read_table
 from skbayes.design.target import as_vector, check_row_order, is_whole, read_target, read_weights
 from skbayes.estimators.weights import settle_kind
 from skbayes.metrics.scorers import summarise
+from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.progress import progress
 from skbayes.support.seeds import draw_seed
 from skbayes.support.types import Array
@@ -83,7 +84,10 @@ class Folds:
         innermost(model).weight_kind = self.weight_kind(model)
         tasks = (delayed(self._run)(model, score, k) for k in range(len(self.splits)))
         results = []
-        with progress("Cross-validating", len(self.splits), innermost(model).verbose) as bar:
+        with (
+            kept_warning_filters(),
+            progress("Cross-validating", len(self.splits), innermost(model).verbose) as bar,
+        ):
             for result in Parallel(n_jobs, return_as="generator")(tasks):
                 results.append(result)
                 bar.update()

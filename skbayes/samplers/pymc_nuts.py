@@ -39,7 +39,7 @@ def _sample(survey: Survey, request: Request) -> Result:
     model = survey.model
     centred = {} if model.prior.needs_pymc else _well_determined(survey.pilot(survey.modes[0]))
     built = build_pymc_model(model, named=False, centred=centred)
-    starts = _starts(survey, centred, request.chains)
+    starts = _starts(survey, built, centred, request.chains)
     hard = bool(model.prior.groups or model.prior.shrinkage)
     target, thin = request.target_accept or (0.95 if hard else 0.8), 1
     for n_repairs in range(_MAX_REPAIRS + 1):
@@ -59,7 +59,7 @@ def _sample(survey: Survey, request: Request) -> Result:
     return result
 
 
-def _starts(survey: Survey, centred: dict[int, float], n_chains: int) -> dict[str, Any]:
+def _starts(survey: Survey, built: Any, centred: dict[int, float], n_chains: int) -> dict[str, Any]:
     """Start in each mode that matters. PyMC cannot jump between them, so R-hat then tells."""
     found, prior = survey.found, survey.model.prior
     has_unknown_priors = any(map(is_pymc_prior, prior.coefficient_priors))
@@ -67,6 +67,7 @@ def _starts(survey: Survey, centred: dict[int, float], n_chains: int) -> dict[st
         return {}
     modes = [mode for mode in found if mode.log_mass > found[0].log_mass - _NEGLIGIBLE]
     values = [initial_values(survey.model, survey.pilot(mode).point, centred) for mode in modes]
+    values = [{built[name]: value for name, value in each.items()} for each in values]
     values += [{}] * has_unknown_priors  # The survey took those for flat, and so missed their peak.
     return {"init": "adapt_diag", "initvals": [values[k % len(values)] for k in range(n_chains)]}
 
