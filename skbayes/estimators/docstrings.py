@@ -28,11 +28,12 @@ center_predictors : bool, default=True
     Whether `prior_intercept` is for the intercept at the predictors' means, or at zero. Reported
     values are always at zero.
 prior_intercept : prior, optional
-    By default ``Normal(m, 2.5, autoscale=True)``, where m is the mean of y, the log of the mean
-    rate under a log link, and 0 under the logit.
+    By default ``Normal(m, 2.5, autoscale=True)``, where m is the mean of y, or the link of the
+    pooled rate.
 prior_coef : prior or dict, optional
     One prior for all coefficients, or a dict by coefficient or term. By default a weak normal
-    that makes predictions independent of the predictors' units and origins.
+    that makes predictions independent of the predictors' units, origins and reference levels. A
+    default prior is widened where it would overrule the data: see `prior_summary`.
 prior_sigma : prior or dict, optional
     By default ``Exponential(1, autoscale=True)``. With `sigma_formula`, the prior of that model's
     coefficients.

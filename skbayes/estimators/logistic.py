@@ -16,8 +16,8 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
     """Logistic regression for two classes, and softmax regression for more, with group terms.
 
     With three or more classes each has its own coefficients, named like ``x[class]``, under the
-    same prior. None is a reference, so their order and names do not matter; only differences
-    between classes are informed by the data.
+    same prior. None is a reference, so their order and names do not matter. The coefficients
+    are reported as summing to zero over the classes.
 
     Examples
     --------

@@ -53,9 +53,13 @@ class Mode:
             self.factor, self.t_factor
         )
 
-    def contains(self, point: Point) -> bool:
-        """Whether `point` lies in the bulk of this mode. A scale's sd counts as at least 20%."""
-        gaps = np.append(point.theta - self.point.theta, point.t - self.point.t)
+    def contains(self, point: Point, least: Array) -> bool:
+        """Whether `point` lies in the bulk of this mode.
+
+        A scale's sd counts as at least 20%, and hyperparameters below `least` are all alike.
+        """
+        t_gaps = np.maximum(point.t, least) - np.maximum(self.point.t, least)
+        gaps = np.append(point.theta - self.point.theta, t_gaps)
         floor = np.repeat([0.0, 0.2], [len(point.theta), len(point.t)])
         if not (np.abs(gaps) < 2 * np.maximum(self.sds, floor)).all():
             return False
@@ -73,7 +77,7 @@ class Survey:
         Every local maximum that was found, the heaviest first. There may be none for a horseshoe.
         Priors that only PyMC knows are taken for flat.
     tried : list of ndarray
-        The coefficients at each start.
+        The coefficients at the other points that the search passed.
     marginal : Marginal or None
         The density of the hyperparameters alone, where that is cheap.
     is_complete : bool
@@ -123,7 +127,7 @@ def explore(model: Model, n_jobs: int | None = None) -> Survey:
     expanded: list[int] = []
     while has_heavy_tails and (mode := next((m for m in found if id(m) not in expanded), None)):
         gap = found[0].log_mass - mode.log_mass
-        if gap > _MARGIN or len(search.survey.tried) >= _MAX_STARTS:
+        if gap > _MARGIN or search.n_starts >= _MAX_STARTS:
             # What has not been found lies beyond this mode, and is unlikely to outweigh it.
             search.survey.is_complete = gap > _MARGIN / 3
             break
@@ -143,14 +147,22 @@ class _Search:
 
     def __init__(self, model: Model) -> None:
         self.model, self.survey = model, Survey(model, [mode_of(run_pilot(model))])
+        self.n_starts = 1
+
+    @functools.cached_property
+    def least(self) -> Array:
+        """Group sds that are too small beside the noise to matter, and which a pilot nears slowly."""
+        found = starts.with_sds(self.model, self.survey.found[0].point, 0.15)
+        return np.where(found.t == self.survey.found[0].point.t, -np.inf, found.t)
 
     def is_known(self, point: Point) -> bool:
-        return any(mode.contains(point) for mode in self.survey.found)
+        self.survey.tried.append(point.theta)
+        return any(mode.contains(point, self.least) for mode in self.survey.found)
 
     def climb(self, candidates: Iterable[Start]) -> None:
         found = self.survey.found
         for start in candidates:
-            self.survey.tried.append(start.point.theta)
+            self.n_starts += 1
             try:
                 pilot = climb_unless(self.model, start, self.is_known)
             except np.linalg.LinAlgError:  # The start is so far out that the density overflows.
@@ -231,4 +243,8 @@ def _explore_marginal(model: Model, marginal: Marginal) -> Survey:
     for t, t_factor, log_mass in variance_modes.find_all(marginal):
         theta, factor = marginal.coefficients(t)
         survey.found.append(Mode(replace(usual, theta=theta, t=t), factor, t_factor, log_mass))
+    # The fit within groups alone, with sigma so small that no prior has a say in it.
+    t = starts.with_sds(model, survey.found[0].point, 1e3).t
+    t[0] -= 4.0
+    survey.tried.append(marginal.coefficients(t)[0])
     return survey

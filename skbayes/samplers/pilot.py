@@ -17,6 +17,7 @@ from skbayes.samplers.starts import Start, starting_point
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
+_MAX_STEPS, _NARROW = 80, 50
 _SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
 
 
@@ -70,16 +71,17 @@ class _Fitter:
         has_flat = bool(flat_positions(prior.outputs[0]))
         # Warm-up refines a fit with groups, so that may stop early.
         is_rough = (prior.groups or prior.shrinkage) and not has_flat
-        n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (80, tolerance or 1e-3)
+        n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
         moved = np.inf if self.hyper.size else 0.0
-        for step in range(n_held + n_steps):
+        for step in range(_MAX_STEPS):
             if (step or not n_held) and is_known(self.point):
                 return None
             derivatives = self.likelihood.derivatives(self.etas, self.noise)
             quadratic = Quadratic(
                 self.model, self.point, self.hyper.factors(self.point.t), derivatives
             )
-            if quadratic.decrement < tolerance and moved < 0.15:
+            is_done = (quadratic.decrement < tolerance and moved < 0.15) or step >= n_held + n_steps
+            if is_done and (has_flat or not self.is_on_plateau(quadratic)):
                 break
             self.climb(quadratic)
             if step >= n_held or quadratic.decrement < 1 or prior.is_conjugate:
@@ -87,6 +89,20 @@ class _Fitter:
         if has_flat and not prior.family.has_sigma:
             self.check_separation(quadratic)
         return Pilot(self.point, quadratic, self.t_factor)
+
+    def is_on_plateau(self, quadratic: Quadratic) -> bool:
+        """Whether the step gains nothing and yet moves some row far.
+
+        A row with a far-out predictor hides the other rows in this way until it is fitted to many
+        digits. Separation looks the same and is common in wide models, which are spared the steps.
+        """
+        prior = self.model.prior
+        if prior.family.has_sigma or len(prior.outputs[0]) > _NARROW:
+            return False
+        steps = zip(self.model.data.bases, prior.spans)
+        return any(
+            np.abs(basis.times(quadratic.theta_step[span])).max() > 0.4 for basis, span in steps
+        )
 
     def objective(self, point: Point, etas: list[Array], quadratic: Quadratic) -> float:
         value = self.likelihood.kernel(etas, self.noise)[0]

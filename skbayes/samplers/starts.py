@@ -63,18 +63,22 @@ def starting_point(model: Model) -> Point:
     return point
 
 
+def with_sds(model: Model, point: Point, ratio: float, groups: list[int] | None = None) -> Point:
+    """Set the sds of some `groups` to about `ratio` times the noise, or the spread of y if above 1."""
+    usual, sds, t = starting_point(model).t, Hyperparameters(model.prior).sds, point.t.copy()
+    shift = t[0] - usual[0] if model.prior.sigma is not None and ratio < 1 else 0.0
+    for k in range(len(sds)) if groups is None else groups:
+        t[sds[k]] = usual[sds[k]] + np.log(ratio) + shift
+    return replace(point, t=t)
+
+
 def pooled_and_unpooled(model: Model, point: Point, groups: list[int]) -> Iterator[Start]:
-    """With tiny and with huge sds for these `groups`.
+    """With huge and with tiny sds for these `groups`.
 
     A slope may be one thing between groups and another within them, and each can be a mode.
     """
-    usual, sds = starting_point(model).t, Hyperparameters(model.prior).sds
-    for sign in (1, -1):
-        t = point.t.copy()
-        for k in groups:
-            noise = 0.0 if model.prior.sigma is None else t[0] - usual[0]
-            t[sds[k]] = usual[sds[k]] + sign * np.log(_SD_FACTOR) + (sign < 0) * noise
-        yield Start(replace(point, t=t), _N_HELD)
+    for ratio in (_SD_FACTOR, 1 / _SD_FACTOR):
+        yield Start(with_sds(model, point, ratio, groups), _N_HELD)
 
 
 def at_priors(model: Model) -> Iterator[Start]:

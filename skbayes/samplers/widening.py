@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from skbayes.model.description import Model, ModelPrior
 from skbayes.model.group_scaling import DEFAULT_SD
@@ -30,8 +30,9 @@ _MAX_DOUBLINGS = 200
 def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
     """Explore the model, and again whenever that shows a default prior to be too narrow."""
     survey = explore(model, n_jobs)
-    for step in (_wider_sds, _wider_coefficients, _wider_sds, _wider_sds):
-        if model.prior.shrinkage is None and (prior := step(survey)) is not None:
+    steps = [_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds]
+    for step in steps if model.prior.shrinkage is None else ():
+        if (prior := step(survey)) is not None:
             survey = explore(Model(prior, model.data), n_jobs)
     return survey
 
@@ -60,19 +61,21 @@ def widen(prior: ModelPrior, theta: Array, factor: Array) -> ModelPrior | None:
     determined = np.vstack([reported[by_name] / errors[by_name, None], right[by_direction]])
     exposure, covariance = determined @ root.T, root @ root.T
     factors = accepted = np.ones(pools.max() + 1)
-    best = -np.inf
+    best, members = -np.inf, sparse.eye_array(len(factors), format="csr")[pools]
     for _ in range(_MAX_DOUBLINGS if len(determined) else 0):
-        lower = np.linalg.cholesky(covariance + np.diag(factors[pools] ** 2))
+        variances = factors[pools] ** 2 + 1e-14 * len(pools) * covariance.diagonal()
+        lower = np.linalg.cholesky(covariance + np.diag(variances))
         force = linalg.cho_solve((lower, True), estimate)
         evidence = -np.log(lower.diagonal()).sum() - estimate @ force / 2
-        if evidence < best - _MAX_LOSS:
+        if evidence > best - _MAX_LOSS:
+            accepted, best = factors, max(best, evidence)
+        shifts = exposure @ force
+        if (worst := np.abs(shifts).max()) <= MAX_SHIFT or evidence < best - 20 * _MAX_LOSS:
             break
-        accepted, best, shifts = factors, max(best, evidence), exposure @ force
-        worst = np.abs(shifts).argmax()
-        if abs(shifts[worst]) <= MAX_SHIFT or factors.max() > FLAT:
-            break
-        blame = np.bincount(pools, exposure[worst] * force) / shifts[worst]
-        factors = factors * np.where(blame > 0.6 * blame.max(), 2.0, 1.0)
+        moved = np.abs(shifts) > max(MAX_SHIFT, 0.6 * worst)
+        blame = exposure[moved] * force / shifts[moved, None] @ members
+        is_blamed = (blame > 0.6 * blame.max(axis=1, keepdims=True)).any(axis=0)
+        factors = factors * np.where(is_blamed, 2.0, 1.0)
     pairs = zip(compress(prior.coefficient_names, is_default), accepted[pools])
     found = {name: factor for name, factor in pairs if factor > 1}
     # A slope that needed a wider prior may vary between groups by more, too.
@@ -98,13 +101,17 @@ def _wider_coefficients(survey: Survey) -> ModelPrior | None:
     hides_a_start = any(np.abs((theta - loc) * inverse_scale).max() > 1 for theta in survey.tried)
     if not (hides_a_start or any(map(feels_prior, survey.found))):
         return None
-    flat = Model(as_good_as_flat(prior), model.data)
-    if hides_a_start or len(survey.found) > 1 or survey.marginal is not None:
-        mode = explore(flat).found[0]
-    else:
-        # A far-out row slows Newton's method as separation does, until the others take over.
-        tolerance = 1e-2 if prior.groups else 1e-7 if width < 50 else 1e-3
-        mode = mode_of(run_pilot(flat, Start(survey.found[0].point), tolerance))
+    flat, mode = prior, survey.found[0]
+    for _ in range(2):
+        flat = as_good_as_flat(flat)
+        if hides_a_start or len(survey.found) > 1 or survey.marginal is not None:
+            # A slope within groups may leave them far apart.
+            sds = {name: 100.0 for _, name, _ in _default_sds(prior) if prior.family.has_sigma}
+            mode = explore(Model(flat.widened(sds), model.data)).found[0]
+        else:
+            mode = mode_of(run_pilot(Model(flat, model.data), Start(mode.point), tolerance=0.01))
+        if not np.abs((mode.point.theta - loc) * inverse_scale).max() > FLAT / 100:
+            break  # Otherwise even that prior was not as good as flat.
     if not (np.isfinite(mode.point.theta).all() and np.isfinite(mode.factor).all()):
         return None
     return widen(prior, mode.point.theta, mode.factor)
@@ -118,7 +125,7 @@ def _wider_sds(survey: Survey) -> ModelPrior | None:
         for mode in survey.found:
             ratio = np.exp(mode.point.t[position] - prior.positives[position][1].typical_log())
             is_held = ratio > 2 and ratio * mode.sds[len(mode.point.theta) + position] > 1
-            if is_held and mode.log_mass + ratio > survey.found[0].log_mass - _MAX_LOSS:
+            if is_held and mode.log_mass + 1.5 * ratio > survey.found[0].log_mass - _MAX_LOSS:
                 found[name] = max(found.get(name, 1.0), 2 ** np.round(np.log2(ratio)))
     return prior.widened(found) if found else None
 

@@ -1,0 +1,108 @@
+"""Posteriors with several modes, against densities that are written and integrated independently."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from benchmarks import mode_problems as problems
+from benchmarks.modes import Z, check
+from skbayes import BayesianLinearRegression, HierarchicalRegression, priors
+from skbayes.samplers import dispatch, modes, pilot
+from tests.helpers import estimator, simulate
+
+
+def check_until_tied(generate):
+    """Check problems that the benchmark does not have, up to one in which two modes both matter."""
+    for seed in itertools.count(1000):
+        outcome = check(generate(np.random.default_rng(seed)), seed)
+        assert outcome.gap < Z and not outcome.warned, seed
+        if outcome.second_share > 0.05:
+            return outcome
+
+
+@pytest.mark.parametrize(
+    "generate",
+    [
+        problems.mistyped_predictors,
+        problems.two_populations,
+        problems.group_slopes,
+        problems.narrow_heavy_tailed_priors,
+        problems.narrow_horseshoe,
+        problems.conflicting_normal_prior,
+        problems.conflicting_gamma_prior,
+        problems.disagreeing_instruments,
+    ],
+)
+def test_modes_get_their_shares(generate):
+    assert check_until_tied(generate).sampler != "nuts"
+
+
+@pytest.mark.parametrize("generate", [problems.group_slopes, problems.disagreeing_instruments])
+def test_the_no_u_turn_sampler_jumps_between_modes(generate, monkeypatch):
+    monkeypatch.setattr(dispatch, "_ORDINARY", ("hamiltonian.sampler",))
+    assert check_until_tied(generate).sampler == "nuts"
+
+
+def test_the_check_fails_without_the_search(monkeypatch):
+    monkeypatch.setattr(modes._Search, "climb", lambda *_: None)
+    with pytest.raises(AssertionError):
+        check_until_tied(problems.disagreeing_instruments)
+
+
+def with_typos(width, typo, n=300):
+    rng = np.random.default_rng(width)
+    X = rng.normal(size=(n, width))
+    y = X @ np.full(width, 2.0) + rng.normal(size=n)
+    X[:3, -1] = typo
+    return X, y, np.linalg.lstsq(np.c_[np.ones(n), X][3:], y[3:])[0][1:]
+
+
+@pytest.mark.parametrize(("width", "typo"), [(1, 1e6), (8, 999), (25, -99)])
+def test_student_t_ignores_missing_value_codes_among_the_predictors(width, typo):
+    X, y, clean = with_typos(width, typo)
+    model = BayesianLinearRegression(family="student_t", random_state=0).fit(X, y)
+    assert (np.abs(model.coef_ - clean) < 2 * model.summary()["sd"][1 : 1 + width]).all()
+
+
+def test_pymc_starts_in_the_heaviest_mode():
+    X, y, clean = with_typos(1, 200)
+    table = pd.DataFrame({"x": X[:, 0], "g": np.arange(len(y)) % 6})
+    model = HierarchicalRegression("x + (1 | g)", family="student_t", random_state=0)
+    options = {"engine": "pymc", "chains": 2, "draws": 600, "tune": 300}
+    assert abs(model.set_params(**options).fit(table, y).coef_[0] - clean[0]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "sampler"),
+    [("gaussian", "x + (1 | g) + (1 | h)", "crossed"), ("gamma", "x + (1 | g)", "nuts")],
+)
+def test_a_slope_is_found_within_groups_where_that_has_the_mass(family, formula, sampler):
+    """Between the groups the slope is 1, and within them 0; the rows within outweigh the groups."""
+    rng = np.random.default_rng(0)
+    g, level = np.repeat(np.arange(400), 8), rng.normal(size=400)
+    X = pd.DataFrame({"x": level[g] + 0.2 * rng.normal(size=3200), "g": g})
+    X["h"] = rng.integers(400, size=3200)
+    y = level[g] + 0.1 * rng.normal(size=3200)
+    model = estimator(family, formula).fit(X, np.exp(y) if family == "gamma" else y)
+    assert model.sampler_ == sampler and abs(model.coef_[0]) < 0.08
+
+
+def test_a_log_concave_model_is_climbed_once(monkeypatch):
+    runs, run = [], pilot._Fitter.run
+    monkeypatch.setattr(pilot._Fitter, "run", lambda *args: runs.append(1) or run(*args))
+    estimator("binary", "x + a").fit(*simulate("binary", 2000))
+    assert len(runs) == 1
+
+
+def test_modes_that_cannot_all_be_weighed_give_a_warning(monkeypatch):
+    monkeypatch.setattr(modes, "_MAX_STARTS", 4)
+    rng = np.random.default_rng(0)
+    X = np.linalg.qr(rng.normal(size=(400, 3)))[0]
+    noise = rng.normal(size=400)
+    y = X @ np.full(3, 4.0) + noise - X @ (X.T @ noise)
+    model = BayesianLinearRegression(prior_coef=priors.Cauchy(0, 0.01), random_state=0)
+    with pytest.warns(ConvergenceWarning, match="more modes than could be found"):
+        assert not model.fit(X, y).diagnostics_["converged"]
