@@ -121,27 +121,48 @@ def group_slopes(rng):
     n_groups, size = int(_between(rng, 8, 300)), rng.integers(3, 9)
     g, level, X = _between_and_within(rng, n_groups, size, rng.uniform(0.32, 0.52) / size**0.4)
     y = 2 * level + 0.1 * rng.normal(size=n_groups)[g] + 0.3 * rng.normal(size=len(g))
+    return _group_problem(X, y, g)
+
+
+def narrow_priors_with_groups(rng):
+    """A Cauchy prior that is far narrower than the standard error, beside a group term."""
+    n_groups, size = rng.integers(6, 20), rng.integers(4, 9)
+    g, X = np.repeat(np.arange(n_groups), size), rng.normal(size=(n_groups * size, 1))
+    y = rng.uniform(1, 6) / np.sqrt(len(g)) * X[:, 0] + rng.normal(size=len(g))
+    scale = _between(rng, 1e-4, 0.3) / np.sqrt(len(g))
+    return _group_problem(X, y + rng.normal(size=n_groups)[g], g, priors.Cauchy(0, scale))
+
+
+def _group_problem(X, y, g, cauchy=None):
+    """Groups of one size. Under a `cauchy` prior, a point holds ``asinh(slope / cauchy.scale)``."""
     table, names, X = _table(X, y, g=g)
+    n_groups, size = g.max() + 1, np.count_nonzero(g == 0)
     both = np.column_stack([X, y]).reshape(n_groups, size, 3)
     means = both.mean(axis=1)
     between = size * means.T @ means
     within = np.einsum("gij,gik->jk", both, both) - between
 
+    def shortened(slopes):
+        return np.arcsinh(slopes / cauchy.scale) if cauchy else slopes
+
     def log_density(points, prior):
-        theta, log_sigma, log_sd = points[:, :2], points[:, 2], points[:, 3]
-        v = np.column_stack([theta, -np.ones(len(theta))])
+        intercept, slope, log_sigma, log_sd = points.T
+        value = -np.log(np.cosh(slope)) if cauchy else _normal(points[:, 1:2], prior, names[1:])
+        slope = cauchy.scale * np.sinh(slope) if cauchy else slope
+        v = np.column_stack([intercept, slope, -np.ones(len(points))])
         low = np.exp(2 * log_sigma)
         high = low + size * np.exp(2 * log_sd)
         misfit = (v @ within * v).sum(axis=1) / low + (v @ between * v).sum(axis=1) / high
-        value = -0.5 * (misfit + n_groups * ((size - 1) * np.log(low) + np.log(high)))
-        value += _exponential(log_sigma, prior, "sigma") + _normal(theta, prior, names)
+        value -= 0.5 * (misfit + n_groups * ((size - 1) * np.log(low) + np.log(high)))
+        value += _exponential(log_sigma, prior, "sigma") + _normal(points[:, :1], prior, names[:1])
         return value + _exponential(log_sd, prior, "sd(Intercept|g)")
 
     def start(rng):
-        return np.array([y.mean(), *rng.uniform([-1, -2, -4], [3, 1, 2])])
+        slope = shortened(rng.uniform(-1, 3) * (rng.random() < 0.8))
+        return np.array([y.mean(), slope, *rng.uniform([-2, -4], [1, 2])])
 
-    model = HierarchicalRegression("y ~ x0 + (1 | g)")
-    compared = _slopes(names, **{"sigma": 0, "sd(Intercept|g)": 1})
+    model = HierarchicalRegression("y ~ x0 + (1 | g)", prior_coef=cauchy)
+    compared = _slopes(names, **{"sigma": 0, "sd(Intercept|g)": 1}) | {"x0": (1, shortened)}
     return Problem(model, table, log_density, start, compared)
 
 
@@ -319,6 +340,7 @@ KINDS = {
     group_slopes: 35,
     poisson_group_slopes: 15,
     narrow_heavy_tailed_priors: 40,
+    narrow_priors_with_groups: 20,
     narrow_horseshoe: 15,
     conflicting_normal_prior: 20,
     conflicting_gamma_prior: 15,

@@ -58,14 +58,20 @@ class Coefficients:
     def __len__(self) -> int:
         return len(self.names)
 
+    @functools.cached_property
+    def _mixer(self) -> Matrix:
+        """`mix`, in the form that multiplies dense arrays the quicker."""
+        assert self.mix is not None
+        return self.mix.toarray() if self.mix.nnz > len(self) ** 2 / 20 else self.mix
+
     def mixed(self, columns: Array) -> Array:
         """Take the lower-order terms out of centred columns."""
-        return columns if self.mix is None else columns @ self.mix
+        return columns if self.mix is None else columns @ self._mixer
 
     def to_user(self, theta: Array) -> Array:
         """Map basis coefficients, of shape (n_coefficients, n_draws), to the user's units."""
         slopes = theta[int(self.intercept) :]
-        slopes = slopes if self.mix is None else self.mix @ slopes
+        slopes = slopes if self.mix is None else self._mixer @ slopes
         return np.vstack([theta[:1] - self.centre @ slopes, slopes]) if self.intercept else slopes
 
     def basis(self, X: Matrix) -> Basis:
