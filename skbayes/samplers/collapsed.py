@@ -10,9 +10,9 @@ import numpy as np
 from skbayes.model.draws import Draws, thinning_index
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.metropolis import Target, run_chains
-from skbayes.samplers.modes import Survey
 from skbayes.samplers.proposal import Component, Proposal
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.survey import Survey
 from skbayes.support.types import Array
 
 _MODE = 1.5

@@ -18,9 +18,9 @@ from skbayes.model.draws import Draws
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.convergence import judge, thinning_needed
 from skbayes.samplers.level_statistics import DenseBlock
-from skbayes.samplers.modes import Survey
 from skbayes.samplers.quadratic import effect_columns
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.survey import Survey
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 

@@ -10,9 +10,10 @@ from skbayes.model.build import Training, build_data
 from skbayes.model.description import Model, ModelPrior
 from skbayes.samplers import direct_prior, exact
 from skbayes.samplers.convergence import as_requested, complaint
-from skbayes.samplers.modes import Survey, explore
+from skbayes.samplers.modes import explore
 from skbayes.samplers.propriety import check_flat_priors
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.survey import Survey
 from skbayes.samplers.widening import survey_with_weak_defaults
 from skbayes.support.limits import check_size
 from skbayes.support.parallel import serial_blas

@@ -11,12 +11,12 @@ from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.likelihood import Likelihood
 from skbayes.samplers.metropolis import Bracket, Target, run_chains
-from skbayes.samplers.modes import Mode, Survey
 from skbayes.samplers.optimize import LogDensity
 from skbayes.samplers.proposal import Proposal
 from skbayes.samplers.request import Request, Result
 from skbayes.samplers.single_precision import single_precision_bracket
 from skbayes.samplers.spikes import component_at
+from skbayes.samplers.survey import Mode, Survey
 from skbayes.samplers.taylor import TaylorBracket
 from skbayes.support.types import Array
 

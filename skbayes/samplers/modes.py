@@ -7,10 +7,9 @@ up a conflict between a prior and the data.
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from skbayes.model.densities import location_log_density
 from skbayes.model.description import Model
@@ -22,86 +21,10 @@ from skbayes.samplers.marginal import Marginal, collapse
 from skbayes.samplers.pilot import Pilot, climb_unless, run_pilot
 from skbayes.samplers.quadratic import Point
 from skbayes.samplers.starts import Start
+from skbayes.samplers.survey import MARGIN, Mode, Survey
 from skbayes.support.types import Array
 
 _MAX_STARTS, _MAX_WIDTH = 150, 300
-_MARGIN = 10.0  # How far a rough log mass may be below the best, for its mode still to be sampled.
-
-
-@dataclass
-class Mode:
-    """A local maximum, with roots of the covariance of the coefficients and of the hyperparameters.
-
-    `log_mass` is its Laplace approximation, up to a constant. It has a `pilot` unless it is a mode
-    of a `Marginal`.
-    """
-
-    point: Point
-    factor: Array
-    t_factor: Array
-    log_mass: float = 0.0
-    pilot: Pilot | None = None
-
-    @functools.cached_property
-    def sds(self) -> Array:
-        """The sds of the coefficients, and then of the hyperparameters."""
-        return np.sqrt(np.concatenate([(f**2).sum(axis=1) for f in (self.factor, self.t_factor)]))
-
-    def joint(self) -> tuple[Array, Array]:
-        """The coefficients and then the hyperparameters, and a root of their covariance."""
-        return np.append(self.point.theta, self.point.t), linalg.block_diag(
-            self.factor, self.t_factor
-        )
-
-    def contains(self, point: Point, least: Array) -> bool:
-        """Whether `point` lies in the bulk of this mode.
-
-        A scale's sd counts as at least 20%, and hyperparameters below `least` are all alike.
-        """
-        t_gaps = np.maximum(point.t, least) - np.maximum(self.point.t, least)
-        gaps = np.append(point.theta - self.point.theta, t_gaps)
-        floor = np.repeat([0.0, 0.2], [len(point.theta), len(point.t)])
-        if not (np.abs(gaps) < 2 * np.maximum(self.sds, floor)).all():
-            return False
-        whitened = np.linalg.solve(self.factor, point.theta - self.point.theta)
-        return bool(whitened @ whitened < 4 + 2 * len(whitened))
-
-
-@dataclass
-class Survey:
-    """What is known about a model before sampling it.
-
-    Attributes
-    ----------
-    found : list of Mode
-        Every local maximum that was found, the heaviest first. There may be none for a horseshoe.
-        Priors that only PyMC knows are taken for flat.
-    tried : list of ndarray
-        The coefficients at the other points that the search passed.
-    marginal : Marginal or None
-        The density of the hyperparameters alone, where that is cheap.
-    is_complete : bool
-        False if the search ran out of starts while it was still finding modes that matter.
-    """
-
-    model: Model
-    found: list[Mode] = field(default_factory=list)
-    tried: list[Array] = field(default_factory=list)
-    marginal: Marginal | None = None
-    is_complete: bool = True
-
-    @functools.cached_property
-    def modes(self) -> list[Mode]:
-        """The modes that may matter. Their masses are the rougher, the more effects are integrated out."""
-        if not self.found:
-            return [mode_of(run_pilot(self.model))]
-        n_effects = sum(values.size for values in self.found[0].point.effects)
-        margin = _MARGIN + (self.marginal is None) * 2 * np.sqrt(n_effects)
-        return [mode for mode in self.found if mode.log_mass >= self.found[0].log_mass - margin]
-
-    def pilot(self, mode: Mode) -> Pilot:
-        """The Gaussian approximation of all the coefficients and effects at a mode."""
-        return mode.pilot or run_pilot(self.model, Start(mode.point))
 
 
 def explore(model: Model, n_jobs: int | None = None) -> Survey:
@@ -127,26 +50,20 @@ def explore(model: Model, n_jobs: int | None = None) -> Survey:
     expanded: list[int] = []
     while has_heavy_tails and (mode := next((m for m in found if id(m) not in expanded), None)):
         gap = found[0].log_mass - mode.log_mass
-        if gap > _MARGIN or search.n_starts >= _MAX_STARTS:
+        if gap > MARGIN or search.n_starts >= _MAX_STARTS:
             # What has not been found lies beyond this mode, and is unlikely to outweigh it.
-            search.survey.is_complete = gap > _MARGIN / 3
+            search.survey.is_complete = gap > MARGIN / 3
             break
         expanded.append(id(mode))
         search.climb(starts.across_heavy_tails(model, mode.point, mode.factor))
     return search.survey
 
 
-def mode_of(pilot: Pilot) -> Mode:
-    """Describe where a pilot fit ended."""
-    point = replace(pilot.point, theta=pilot.point.theta + pilot.quadratic.theta_step)
-    return Mode(point, pilot.quadratic.factor, pilot.t_factor, pilot=pilot)
-
-
 class _Search:
     """A survey in the making. The first mode is weighed only once there is a second."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.survey = model, Survey(model, [mode_of(run_pilot(model))])
+        self.model, self.survey = model, Survey(model, [Mode.of(run_pilot(model))])
         self.n_starts = 1
 
     @functools.cached_property
@@ -172,7 +89,7 @@ class _Search:
             if len(found) == 1 and found[0].pilot is not None:
                 found[0].log_mass = _log_mass(self.model, found[0].pilot)
             if (log_mass := _log_mass(self.model, pilot)) > -1e300:
-                found.append(replace(mode_of(pilot), log_mass=log_mass))
+                found.append(replace(Mode.of(pilot), log_mass=log_mass))
                 found.sort(key=lambda mode: -mode.log_mass)
 
 
@@ -212,6 +129,12 @@ def _log_mass(model: Model, pilot: Pilot) -> float:
     return float(total) if np.isfinite(total) else -1e300
 
 
+def can_do_without_shrinkage(model: Model) -> bool:
+    """Whether a model with a horseshoe is long and narrow enough to be fitted without it too."""
+    width = len(model.prior.coefficient_names)
+    return bool(width <= min(_MAX_WIDTH, model.data.weights @ model.data.trials / 2))
+
+
 def _explore_horseshoe(model: Model) -> Survey:
     """Where the data want a coefficient beyond the slab, the slab may be small or large.
 
@@ -219,14 +142,11 @@ def _explore_horseshoe(model: Model) -> Survey:
     """
     prior, usual = model.prior, starts.starting_point(model)
     assert prior.shrinkage is not None and usual.shrunk_sds is not None
-    if (
-        2 * len(usual.theta) > model.data.weights @ model.data.trials
-        or len(usual.theta) > _MAX_WIDTH
-    ):
+    if not can_do_without_shrinkage(model):
         return Survey(model)
     shrunk, units = prior.shrinkage.positions, prior.shrinkage.units
     point = replace(usual, shrunk_sds=_vast_scales(model)[shrunk])
-    free = mode_of(run_pilot(model, Start(point)))
+    free = Mode.of(run_pilot(model, Start(point)))
     estimates, scales = np.abs(free.point.theta[shrunk]), Hyperparameters(prior).shrinkage
     largest = np.log(
         np.max(estimates / units, where=estimates > 3 * free.sds[shrunk], initial=1e-300)
@@ -235,7 +155,7 @@ def _explore_horseshoe(model: Model) -> Survey:
         return Survey(model)
     point = replace(free.point, t=free.point.t.copy(), shrunk_sds=units * np.exp(largest))
     point.t[scales] = largest
-    return Survey(model, [mode_of(run_pilot(model)), mode_of(run_pilot(model, Start(point)))])
+    return Survey(model, [Mode.of(run_pilot(model)), Mode.of(run_pilot(model, Start(point)))])
 
 
 def _explore_marginal(model: Model, marginal: Marginal) -> Survey:

@@ -11,10 +11,10 @@ from skbayes.model.description import Model, Shrinkage
 from skbayes.model.draws import Draws
 from skbayes.priors import is_pymc_prior
 from skbayes.samplers.convergence import judge
-from skbayes.samplers.modes import Survey
 from skbayes.samplers.pilot import Pilot
 from skbayes.samplers.pymc_model import build_pymc_model, initial_values
 from skbayes.samplers.request import NUTS_STATISTICS, Request, Result
+from skbayes.samplers.survey import Survey
 from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.progress import progress
 from skbayes.support.types import Array

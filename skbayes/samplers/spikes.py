@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from skbayes.samplers.modes import Mode
 from skbayes.samplers.proposal import Component
 from skbayes.samplers.starts import without_own_prior
+from skbayes.samplers.survey import Mode
 from skbayes.support.types import Array
 
 

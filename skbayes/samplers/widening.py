@@ -7,6 +7,7 @@ that do the moving are doubled. What the data do not determine, as under separat
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -15,9 +16,10 @@ from scipy import linalg, sparse
 from skbayes.model.description import Model, ModelPrior
 from skbayes.model.group_scaling import DEFAULT_SD
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.modes import Mode, Survey, explore, mode_of
+from skbayes.samplers.modes import can_do_without_shrinkage, explore
 from skbayes.samplers.pilot import run_pilot
 from skbayes.samplers.starts import Start
+from skbayes.samplers.survey import Mode, Survey
 from skbayes.support.types import Array
 
 FLAT = 1e5  # A default prior that is this many times wider is as good as flat.
@@ -29,9 +31,14 @@ _MAX_DOUBLINGS = 200
 
 def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
     """Explore the model, and again whenever that shows a default prior to be too narrow."""
+    if model.prior.shrinkage is not None:
+        if can_do_without_shrinkage(model):  # Its coefficients then have flat priors.
+            plain = Model(replace(model.prior, shrinkage=None), model.data)
+            wider = _wider_coefficients(explore(plain)) or plain.prior
+            model = Model(model.prior.widened(wider.widenings), model.data)
+        return explore(model, n_jobs)
     survey = explore(model, n_jobs)
-    steps = [_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds]
-    for step in steps if model.prior.shrinkage is None else ():
+    for step in (_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds):
         if (prior := step(survey)) is not None:
             survey = explore(Model(prior, model.data), n_jobs)
     return survey
@@ -109,7 +116,7 @@ def _wider_coefficients(survey: Survey) -> ModelPrior | None:
             sds = {name: 100.0 for _, name, _ in _default_sds(prior) if prior.family.has_sigma}
             mode = explore(Model(flat.widened(sds), model.data)).found[0]
         else:
-            mode = mode_of(run_pilot(Model(flat, model.data), Start(mode.point), tolerance=0.01))
+            mode = Mode.of(run_pilot(Model(flat, model.data), Start(mode.point), tolerance=0.01))
         if not np.abs((mode.point.theta - loc) * inverse_scale).max() > FLAT / 100:
             break  # Otherwise even that prior was not as good as flat.
     if not (np.isfinite(mode.point.theta).all() and np.isfinite(mode.factor).all()):

@@ -79,10 +79,10 @@ def test_extreme_scales_are_as_accurate_as_qr(origin, degree, y_scale, y_shift, 
 def test_mcmc_takes_timestamps_and_huge_outcomes(kind):
     X, y = simulate(kind)
     moved, scale = X.assign(x=1e9 + 1000 * X["x"]), 1 if kind == "binary" else 1e12
-    second = estimator(kind, "x + (1 | g)", random_state=1).fit(
+    second = estimator(kind, "x + (1 | g)", draws=3000, random_state=1).fit(
         moved, y if kind == "binary" else y * scale
     )
-    assert_same_means(estimator(kind, "x + (1 | g)").fit(X, y), X, second, moved, scale)
+    assert_same_means(estimator(kind, "x + (1 | g)", draws=3000).fit(X, y), X, second, moved, scale)
 
 
 @pytest.mark.parametrize(("n", "value"), [(30, 5.0), (30, 0.0), (1, 5.0)])

@@ -58,6 +58,13 @@ def test_a_long_tail_beside_groups_or_a_separated_level():
     assert model.prior_summary().loc["a[T.usual]", "scale"] == 2.5
 
 
+def test_the_default_intercept_gives_way_beside_a_horseshoe():
+    X, y = long_tailed(far=1e4)
+    estimate, error = maximum_likelihood(X[["x"]], y, "binary")
+    model = estimator("binary", "x", prior_coef=priors.Horseshoe(autoscale=False)).fit(X, y)
+    assert (np.abs(model.summary()["mean"][:2] - estimate) < 0.5 * error).all()
+
+
 def collinear(n=40):
     rng = np.random.default_rng(1)
     common, z = rng.normal(size=(2, n))

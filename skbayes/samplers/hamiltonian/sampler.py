@@ -11,8 +11,8 @@ from skbayes.samplers.convergence import judge, thinning_needed
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains, Trace
 from skbayes.samplers.hamiltonian.jumps import JumpingChains, join_modes
-from skbayes.samplers.modes import Survey
 from skbayes.samplers.request import Request, Result
+from skbayes.samplers.survey import Survey
 from skbayes.support.progress import progress
 
 _TUNE, _BRIEF_TUNE, _TARGET_ACCEPT = 160, 20, 0.8

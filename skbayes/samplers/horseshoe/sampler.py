@@ -15,10 +15,10 @@ from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.convergence import judge
 from skbayes.samplers.horseshoe import gibbs
 from skbayes.samplers.horseshoe.gibbs import LOCAL, SIGMA, SLAB, TAU, Problem, State
-from skbayes.samplers.modes import Survey
 from skbayes.samplers.quadratic import Point
 from skbayes.samplers.request import Request, Result
 from skbayes.samplers.starts import starting_point
+from skbayes.samplers.survey import Survey
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
 
