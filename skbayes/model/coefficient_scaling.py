@@ -15,7 +15,7 @@ from scipy import sparse
 
 from skbayes import priors
 from skbayes.design.layout import ColumnInfo, Layout
-from skbayes.model.contrasts import exchangeable
+from skbayes.model.contrasts import Exchangeable, exchangeable
 from skbayes.model.description import Coefficients
 from skbayes.model.moments import EPS, Moments
 from skbayes.support.types import Array, Matrix
@@ -65,7 +65,6 @@ def scale_coefficients(
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
     mix, spread, pools = _default_basis(layout, moments, is_default[first:], cells, ranges)
-    mix = _narrow_empty_cells(layout, moments, is_default[first:], mix, spread, pools)
     unit = outcome.unit(layout)
 
     shown, scaled, factors = [], [], np.empty(len(columns))
@@ -135,10 +134,23 @@ def _default_basis(
 ) -> tuple[Matrix | None, Array, Array]:
     """Return the mixing matrix, the spread by which to scale each basis column, and its pool."""
     levels = exchangeable(layout, is_default)
+    mixed = moments if levels.mix is None else _mixed(moments, levels.mix)
+    mix, spread, varies = _residualise(layout, mixed, is_default, cells)
     if levels.mix is None:
-        mix, spread, _ = _residualise(layout, moments, is_default, cells)
-        return mix, spread if ranges is None else np.where(ranges > 0, ranges, spread), levels.pools
-    mix, spread, varies = _residualise(layout, _mixed(moments, levels.mix), is_default, cells)
+        per_level = spread
+        spread = spread if ranges is None else np.where(ranges > 0, ranges, spread)
+    else:
+        mix = levels.mix if mix is None else levels.mix @ mix
+        spread, per_level = _pool(levels, moments, spread, varies, ranges)
+    if layout.plain_names is None:
+        mix = _narrow_empty_cells(layout, moments, is_default, mix, spread, per_level, levels.pools)
+    return mix, spread, levels.pools
+
+
+def _pool(
+    levels: Exchangeable, moments: Moments, spread: Array, varies: Array, ranges: Array | None
+) -> tuple[Array, Array]:
+    """One spread for each pool, and the spread of its product within a level."""
 
     def pooled(values: Array, combine: np.ufunc) -> Array:
         totals = np.zeros(len(values))
@@ -147,11 +159,13 @@ def _default_basis(
 
     squares = pooled(levels.shares * varies * spread**2, np.add)
     spread = np.where(squares > 0, np.sqrt(squares), pooled(spread, np.maximum))
-    if ranges is not None:
-        has_more_values = pooled((ranges == 0) & moments.root[:, :-1].any(axis=0), np.add)
-        ranges = pooled(ranges, np.maximum)
-        spread = np.where((ranges > 0) & (has_more_values == 0), ranges, spread)
-    return levels.mix if mix is None else levels.mix @ mix, spread, levels.pools
+    per_level = spread * np.where(squares > 0, levels.gains, 1.0)
+    if ranges is None:
+        return spread, per_level
+    # Under a link, a level's prior must not grow with the number of levels.
+    has_more_values = pooled((ranges == 0) & moments.root[:, :-1].any(axis=0), np.add)
+    ranges = pooled(ranges, np.maximum)
+    return np.where((ranges > 0) & (has_more_values == 0), ranges, per_level), per_level
 
 
 def _narrow_empty_cells(
@@ -160,29 +174,35 @@ def _narrow_empty_cells(
     is_default: Array,
     mix: Matrix | None,
     spread: Array,
+    per_level: Array,
     pools: Array,
 ) -> Matrix | None:
-    """Narrow the priors in the directions of an interaction of factors that only empty cells reach.
+    """Narrow the priors in the directions of an interaction with a factor that no row reaches.
 
-    Under a log link a wide prior there would predict many times any outcome seen. Returns the new
-    mixing matrix, and changes `spread` in place.
+    Those are its empty cells, and the slopes of levels with one row. Under a log link a wide prior
+    there would predict many times any outcome seen. Returns the new mixing matrix, and changes
+    `spread` in place.
     """
     for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
-        if len(block.factors) < 2 or not any(block.reduced) or start == stop:
+        if len(block.factors) < 2 or not any(block.reduced) or not is_default[start:stop].all():
             continue
-        if not (layout.columns[start].is_indicator and is_default[start:stop].all()):
-            continue
-        root = (moments.root if layout.intercept else moments.uncentred_root())[:, :-1]
+        about_zero = moments.uncentred_root()[:, :-1]
+        root = about_zero[1:] if layout.intercept else about_zero
+        noise = 1e-11 * np.linalg.norm(about_zero[:, start:stop])
         for pool in np.unique(pools[start:stop]):
             members = np.flatnonzero(pools == pool)
             columns = root[:, members] if mix is None else root @ mix[:, members]
             _, sizes, directions = np.linalg.svd(columns, full_matrices=False)
-            reached = directions[sizes > 1e-9 * math.sqrt(moments.total)]
+            reached = directions[sizes > noise]
+            narrow = (
+                _DEFAULT_LEVEL
+                / _EMPTY_CELL
+                * (1.0 if layout.columns[pool].is_indicator else per_level[pool])
+            )
             if not len(reached):
-                spread[members] = _DEFAULT_LEVEL / _EMPTY_CELL
+                spread[members] = narrow
             elif len(reached) < len(members) and mix is not None:
-                share = _EMPTY_CELL / _DEFAULT_LEVEL * spread[pool]
-                change = (1 - share) * (reached.T @ reached - np.eye(len(members)))
+                change = (1 - spread[pool] / narrow) * (reached.T @ reached - np.eye(len(members)))
                 picks = sparse.eye_array(len(pools), format="csr")[members]
                 mix = sparse.csr_array(mix + mix[:, members] @ sparse.csr_array(change) @ picks)
     return mix

@@ -28,16 +28,19 @@ class Exchangeable:
         For each column, the first of those that must share a prior scale with it.
     shares : ndarray of shape (n_columns,)
         The weights that make the sum of a pool's variances the mean variance of a level's column.
+    gains : ndarray of shape (n_columns,)
+        The sd of a product within the levels, over that of its column for one of equal levels.
     """
 
     mix: Matrix | None
     pools: Array
     shares: Array
+    gains: Array
 
 
 def exchangeable(layout: Layout, is_default: Array) -> Exchangeable:
     """Recode each block of contrasts whose columns all have default priors."""
-    pools, shares, parts = np.arange(len(is_default)), np.ones(len(is_default)), []
+    pools, (shares, gains), parts = np.arange(len(is_default)), np.ones((2, len(is_default))), []
     for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
         if not any(block.reduced) or stop - start < 2 or not is_default[start:stop].all():
             continue
@@ -48,15 +51,16 @@ def exchangeable(layout: Layout, is_default: Array) -> Exchangeable:
         own = pools[start:stop].reshape([width for width, _ in axes])
         own[:] = own[tuple(slice(1 if reduced else None) for _, reduced in axes)]
         shares[start:stop] = share
+        gains[start:stop] = math.prod((w + 1) / math.sqrt(w) for w, reduced in axes if reduced)
         factors = [_haar(w + 1) if reduced else sparse.eye_array(w) for w, reduced in axes]
         parts.append((start, sparse.coo_array(functools.reduce(sparse.kron, factors))))
     if not parts:
-        return Exchangeable(None, pools, shares)
+        return Exchangeable(None, pools, shares, gains)
     kept = np.flatnonzero(shares == 1)
     entries = [(np.ones(len(kept)), kept, kept)]
     entries += [(part.data, start + part.row, start + part.col) for start, part in parts]
     values, rows, columns = map(np.concatenate, zip(*entries))
-    return Exchangeable(sparse.csr_array((values, (rows, columns))), pools, shares)
+    return Exchangeable(sparse.csr_array((values, (rows, columns))), pools, shares, gains)
 
 
 @functools.lru_cache(maxsize=32)

@@ -10,6 +10,7 @@ from skbayes.model.build import Training, build_data
 from skbayes.model.description import Model, ModelPrior
 from skbayes.samplers import direct_prior, exact
 from skbayes.samplers.convergence import as_requested, complaint
+from skbayes.samplers.horseshoe.slab import survey_horseshoe
 from skbayes.samplers.modes import explore
 from skbayes.samplers.propriety import check_flat_priors
 from skbayes.samplers.request import Request, Result
@@ -37,8 +38,15 @@ def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
         return direct_prior.sample(prior, request)
     if request.engine == "auto" and exact.applies(prior):
         return exact.sample(prior, training.moments, request)
-    survey = _survey(prior, training, request.n_jobs)
-    result = as_requested(_run_mcmc(survey, request), request)
+    try:
+        survey = _survey(prior, training, request.n_jobs)
+        result = as_requested(_run_mcmc(survey, request), request)
+    except np.linalg.LinAlgError as error:
+        raise ValueError(
+            "The posterior is too sharp to sample. The model can probably fit y exactly, which "
+            "leaves no noise to estimate: use fewer terms or more rows, or a prior_sigma or "
+            "prior_aux that keeps the noise away from zero."
+        ) from error
     result.diagnostics["converged"] &= survey.is_complete
     if not result.diagnostics["converged"]:
         warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
@@ -57,7 +65,7 @@ def _survey(prior: ModelPrior, training: Training, n_jobs: int | None) -> Survey
         if exact.applies(prior):
             model.prior = exact.with_weak_defaults(prior, training.moments).prior
             return explore(model, n_jobs)
-        return survey_with_weak_defaults(model, n_jobs)
+        return (survey_horseshoe if prior.shrinkage else survey_with_weak_defaults)(model, n_jobs)
 
 
 def _run_mcmc(survey: Survey, request: Request) -> Result:

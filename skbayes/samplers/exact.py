@@ -68,19 +68,23 @@ def with_weak_defaults(prior: ModelPrior, moments: Moments) -> Spectrum:
     """Decompose the model, with any default prior widened that would overrule least squares."""
     spectrum = Spectrum(prior, moments)
     n_spare, sizes = spectrum.n_spare, spectrum.sizes
-    if n_spare < 1 or (prior.pools < 0).all():
+    if (prior.pools < 0).all() or not widening.has_rows_to_spare(
+        moments.total, moments.total - n_spare
+    ):
         return spectrum
     # The posterior mean of sigma squared, which is large where few rows are left to tell it.
     variance = spectrum.residual / max(n_spare - 2, n_spare / 100)
     shifts = spectrum.projected * math.sqrt(variance) / (sizes**2 + variance)
-    if shifts @ shifts < widening.MAX_SHIFT**2:
+    means = spectrum.projected * sizes / (sizes**2 + variance)
+    if shifts @ shifts < widening.MAX_SHIFT**2 and means @ means < widening.MAX_DISTANCE**2:
         return spectrum
     inverse_scale = widening.as_good_as_flat(prior).coefficient_constants[1]
     columns = spectrum.root[:, :-1] / math.sqrt(variance)
     target = spectrum.root[:, -1] / math.sqrt(variance) - columns @ spectrum.loc
     basis, triangle = np.linalg.qr(np.vstack([columns, np.diag(inverse_scale)]))
     factor = np.linalg.inv(triangle)
-    wider = widening.widen(prior, spectrum.loc + factor @ (target @ basis[: len(target)]), factor)
+    theta = spectrum.loc + factor @ (target @ basis[: len(target)])
+    wider = widening.widen(prior, [(theta, factor)])
     return spectrum if wider is None else Spectrum(wider, moments)
 
 

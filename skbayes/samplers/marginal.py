@@ -38,8 +38,17 @@ class Marginal:
         """The log marginal likelihood of hyperparameters, of shape (size, n_points)."""
         inside = (np.abs(t.T - self.start) < _REACH).all(axis=1)
         t = np.where(inside, t, self.start[:, None])
-        values = self._map(lambda part: self._eliminate(t[:, part])[0], t.shape[1])
+        values = self._map(lambda part: self._where_computable(t[:, part]), t.shape[1])
         return np.where(inside, np.concatenate(values), -np.inf)
+
+    def _where_computable(self, t: Array) -> Array:
+        """Far from all the mass, variances can differ so much that rounding spoils the algebra."""
+        try:
+            return self._eliminate(t)[0]
+        except np.linalg.LinAlgError:
+            if t.shape[1] == 1:
+                return np.array([-np.inf])
+            return np.concatenate(list(map(self._where_computable, np.array_split(t, 2, axis=1))))
 
     def log_density(self, t: Array) -> Array:
         """The same with the prior."""

@@ -24,29 +24,20 @@ from skbayes.samplers.starts import Start
 from skbayes.samplers.survey import MARGIN, Mode, Survey
 from skbayes.support.types import Array
 
-_MAX_STARTS, _MAX_WIDTH = 150, 300
+_MAX_STARTS = 150
 
 
 def explore(model: Model, n_jobs: int | None = None) -> Survey:
     """Climb from every start that the model calls for."""
     if (marginal := collapse(model, n_jobs)) is not None:
         return _explore_marginal(model, marginal)
-    if model.prior.shrinkage is not None:
-        return _explore_horseshoe(model)
     prior, search = model.prior, _Search(model)
     found = search.survey.found
     has_heavy_tails = prior.coefficient_constants[4].any()
     has_scales = bool(prior.positives) or prior.models_sigma
     if prior.has_own_prior.any() and (has_scales or has_heavy_tails):
-        search.climb([_at_likelihood(model, found[0]), *starts.at_priors(model)])
-    if prior.family.heavy_tailed:
-        search.climb(starts.without_outliers(model, found[0].point))
-    if prior.models_sigma:
-        search.climb(starts.with_tilted_sigma(model, found[0].point))
-    if groups := list(range(len(prior.groups))):
-        search.climb(starts.pooled_and_unpooled(model, found[0].point, groups))
-        for k in groups if len(found) > 1 and len(groups) > 1 else ():
-            search.climb(starts.pooled_and_unpooled(model, found[0].point, [k]))
+        search.climb([*_at_likelihood(model, found[0]), *starts.at_priors(model)])
+    search.climb_likelihood()
     expanded: list[int] = []
     while has_heavy_tails and (mode := next((m for m in found if id(m) not in expanded), None)):
         gap = found[0].log_mass - mode.log_mass
@@ -62,8 +53,8 @@ def explore(model: Model, n_jobs: int | None = None) -> Survey:
 class _Search:
     """A survey in the making. The first mode is weighed only once there is a second."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.survey = model, Survey(model, [Mode.of(run_pilot(model))])
+    def __init__(self, model: Model, start: Start | None = None) -> None:
+        self.model, self.survey = model, Survey(model, [Mode.of(run_pilot(model, start))])
         self.n_starts = 1
 
     @functools.cached_property
@@ -75,6 +66,18 @@ class _Search:
     def is_known(self, point: Point) -> bool:
         self.survey.tried.append(point.theta)
         return any(mode.contains(point, self.least) for mode in self.survey.found)
+
+    def climb_likelihood(self) -> None:
+        """Try the starts that the family, the model for sigma and the group terms call for."""
+        model, prior, found = self.model, self.model.prior, self.survey.found
+        if prior.family.heavy_tailed:
+            self.climb(starts.without_outliers(model, found[0].point))
+        if prior.models_sigma:
+            self.climb(starts.with_tilted_sigma(model, found[0].point))
+        if groups := list(range(len(prior.groups))):
+            self.climb(starts.pooled_and_unpooled(model, found[0].point, groups))
+            for k in groups if len(found) > 1 and len(groups) > 1 else ():
+                self.climb(starts.pooled_and_unpooled(model, found[0].point, [k]))
 
     def climb(self, candidates: Iterable[Start]) -> None:
         found = self.survey.found
@@ -93,22 +96,23 @@ class _Search:
                 found.sort(key=lambda mode: -mode.log_mass)
 
 
-def _vast_scales(model: Model) -> Array:
-    """For each coefficient, a prior sd that is as good as flat."""
+def _at_likelihood(model: Model, mode: Mode) -> list[Start]:
+    """At each mode that there is when the user's priors for coefficients are as good as flat."""
     prior, data = model.prior, model.data
     squares = np.concatenate([basis.cross(data.weights, basis).diagonal() for basis in data.bases])
     spread = np.abs(data.y).max() + 1.0 if prior.family.has_sigma else 1.0
-    return 1e3 * spread * np.sqrt(data.weights.sum() / np.where(squares, squares, 1))
-
-
-def _at_likelihood(model: Model, mode: Mode) -> Start:
-    """Where the fit ends when the user's priors for coefficients are as good as flat."""
-    prior, data = model.prior, model.data
     loc, inverse_scale = prior.coefficient_constants[:2]
-    scales = np.abs(loc) + _vast_scales(model)
+    scales = np.abs(loc) + 1e4 * spread * np.sqrt(
+        data.weights.sum() / np.where(squares, squares, 1)
+    )
     names, own = prior.coefficient_names, np.flatnonzero(prior.has_own_prior)
     factors = {names[j]: max(scales[j] * inverse_scale[j], 1.0) for j in own}
-    return Start(run_pilot(Model(prior.widened(factors), data), Start(mode.point)).point)
+    try:
+        search = _Search(Model(prior.widened(factors), data), Start(mode.point))
+    except np.linalg.LinAlgError:  # Without the priors the fit is perfect, and has no mode.
+        return []
+    search.climb_likelihood()
+    return [Start(each.point) for each in search.survey.found]
 
 
 def _log_mass(model: Model, pilot: Pilot) -> float:
@@ -129,42 +133,14 @@ def _log_mass(model: Model, pilot: Pilot) -> float:
     return float(total) if np.isfinite(total) else -1e300
 
 
-def can_do_without_shrinkage(model: Model) -> bool:
-    """Whether a model with a horseshoe is long and narrow enough to be fitted without it too."""
-    width = len(model.prior.coefficient_names)
-    return bool(width <= min(_MAX_WIDTH, model.data.weights @ model.data.trials / 2))
-
-
-def _explore_horseshoe(model: Model) -> Survey:
-    """Where the data want a coefficient beyond the slab, the slab may be small or large.
-
-    The two are not weighed here: the sampler jumps between them.
-    """
-    prior, usual = model.prior, starts.starting_point(model)
-    assert prior.shrinkage is not None and usual.shrunk_sds is not None
-    if not can_do_without_shrinkage(model):
-        return Survey(model)
-    shrunk, units = prior.shrinkage.positions, prior.shrinkage.units
-    point = replace(usual, shrunk_sds=_vast_scales(model)[shrunk])
-    free = Mode.of(run_pilot(model, Start(point)))
-    estimates, scales = np.abs(free.point.theta[shrunk]), Hyperparameters(prior).shrinkage
-    largest = np.log(
-        np.max(estimates / units, where=estimates > 3 * free.sds[shrunk], initial=1e-300)
-    )
-    if not largest > usual.t[scales][1]:
-        return Survey(model)
-    point = replace(free.point, t=free.point.t.copy(), shrunk_sds=units * np.exp(largest))
-    point.t[scales] = largest
-    return Survey(model, [Mode.of(run_pilot(model)), Mode.of(run_pilot(model, Start(point)))])
-
-
 def _explore_marginal(model: Model, marginal: Marginal) -> Survey:
     survey, usual = Survey(model, marginal=marginal), starts.starting_point(model)
     for t, t_factor, log_mass in variance_modes.find_all(marginal):
         theta, factor = marginal.coefficients(t)
         survey.found.append(Mode(replace(usual, theta=theta, t=t), factor, t_factor, log_mass))
     # The fit within groups alone, with sigma so small that no prior has a say in it.
-    t = starts.with_sds(model, survey.found[0].point, 1e3).t
+    t = starts.with_sds(model, survey.found[0].point, 100.0).t
     t[0] -= 4.0
-    survey.tried.append(marginal.coefficients(t)[0])
+    if np.isfinite(marginal.log_likelihood(t[:, None])[0]):
+        survey.tried.append(marginal.coefficients(t)[0])
     return survey

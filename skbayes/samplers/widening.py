@@ -7,7 +7,6 @@ that do the moving are doubled. What the data do not determine, as under separat
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -16,27 +15,22 @@ from scipy import linalg, sparse
 from skbayes.model.description import Model, ModelPrior
 from skbayes.model.group_scaling import DEFAULT_SD
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.modes import can_do_without_shrinkage, explore
+from skbayes.samplers.modes import explore
 from skbayes.samplers.pilot import run_pilot
 from skbayes.samplers.starts import Start
-from skbayes.samplers.survey import Mode, Survey
+from skbayes.samplers.survey import MARGIN, Mode, Survey
 from skbayes.support.types import Array
 
 FLAT = 1e5  # A default prior that is this many times wider is as good as flat.
 MAX_SHIFT = 0.2  # In standard errors.
-_DETERMINED = 3.0  # An estimate counts as determined from this many standard errors.
-_MAX_LOSS = 4.0  # The log evidence that widening may give up; more would be fitting noise.
-_MAX_DOUBLINGS = 200
+MAX_DISTANCE = 2.0  # In prior sds. Further out, a larger sigma could take the estimate's place.
+_DETERMINED = 3.3  # An estimate counts as determined from this many standard errors.
+_MAX_LOSS = 3.0  # The log evidence that widening may give up; more would be fitting noise.
+_MAX_DOUBLINGS, _AMPLE_ROWS = 200, 30
 
 
 def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
     """Explore the model, and again whenever that shows a default prior to be too narrow."""
-    if model.prior.shrinkage is not None:
-        if can_do_without_shrinkage(model):  # Its coefficients then have flat priors.
-            plain = Model(replace(model.prior, shrinkage=None), model.data)
-            wider = _wider_coefficients(explore(plain)) or plain.prior
-            model = Model(model.prior.widened(wider.widenings), model.data)
-        return explore(model, n_jobs)
     survey = explore(model, n_jobs)
     for step in (_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds):
         if (prior := step(survey)) is not None:
@@ -49,8 +43,29 @@ def as_good_as_flat(prior: ModelPrior) -> ModelPrior:
     return prior.widened(dict.fromkeys(compress(prior.coefficient_names, prior.pools >= 0), FLAT))
 
 
-def widen(prior: ModelPrior, theta: Array, factor: Array) -> ModelPrior | None:
-    """Return wider priors if they are needed, given the mean and a covariance root under flat ones."""
+def has_rows_to_spare(n_rows: float, width: float) -> bool:
+    """Whether a fit with flat priors is worth comparing with. With fewer rows it would be noise."""
+    return n_rows - width >= max(min(width, _AMPLE_ROWS), width / 2, 1)
+
+
+def widen(
+    prior: ModelPrior, fits: list[tuple[Array, Array]], has_rivals: bool = False
+) -> ModelPrior | None:
+    """Return wider priors if they are needed, given means and covariance roots under flat ones.
+
+    If a mode `has_rivals`, the priors must not choose between them either.
+    """
+    factors = np.max([_factors(prior, *fit, has_rivals) for fit in fits], axis=0)
+    pairs = zip(compress(prior.coefficient_names, prior.pools >= 0), factors)
+    found = {name: factor for name, factor in pairs if factor > 1}
+    # A slope that needed a wider prior may vary between groups by more, too.
+    slopes = found.keys() - set(compress(prior.coefficient_names, prior.is_intercept))
+    found |= {name: found[effect] for _, name, effect in _default_sds(prior) if effect in slopes}
+    return prior.widened(found) if found else None
+
+
+def _factors(prior: ModelPrior, theta: Array, factor: Array, has_rivals: bool) -> Array:
+    """By how much to widen each default prior of a coefficient."""
     is_default = prior.pools >= 0
     pools = np.unique(prior.pools[is_default], return_inverse=True)[1]
     loc, inverse_scale = prior.coefficient_constants[:2, is_default]
@@ -77,25 +92,31 @@ def widen(prior: ModelPrior, theta: Array, factor: Array) -> ModelPrior | None:
         if evidence > best - _MAX_LOSS:
             accepted, best = factors, max(best, evidence)
         shifts = exposure @ force
-        if (worst := np.abs(shifts).max()) <= MAX_SHIFT or evidence < best - 20 * _MAX_LOSS:
-            break
-        moved = np.abs(shifts) > max(MAX_SHIFT, 0.6 * worst)
+        is_far = np.abs(force) * factors[pools] > MAX_DISTANCE
+        moved = np.abs(shifts) > max(MAX_SHIFT, 0.6 * np.abs(shifts).max())
         blame = exposure[moved] * force / shifts[moved, None] @ members
-        is_blamed = (blame > 0.6 * blame.max(axis=1, keepdims=True)).any(axis=0)
+        is_blamed = (blame > 0.6 * blame.max(axis=1, keepdims=True)).any(axis=0) | (
+            is_far @ members > 0
+        )
+        if not is_blamed.any() or evidence < best - 20 * _MAX_LOSS:
+            break
         factors = factors * np.where(is_blamed, 2.0, 1.0)
-    pairs = zip(compress(prior.coefficient_names, is_default), accepted[pools])
-    found = {name: factor for name, factor in pairs if factor > 1}
-    # A slope that needed a wider prior may vary between groups by more, too.
-    slopes = found.keys() - set(compress(prior.coefficient_names, prior.is_intercept))
-    found |= {name: found[effect] for _, name, effect in _default_sds(prior) if effect in slopes}
-    return prior.widened(found) if found else None
+    if has_rivals:
+        is_clear = estimate**2 > _DETERMINED**2 * covariance.diagonal()
+        np.maximum.at(
+            accepted, pools[is_clear], 2 ** np.ceil(np.log2(2 * np.abs(estimate[is_clear])))
+        )
+    return accepted[pools]
 
 
 def _wider_coefficients(survey: Survey) -> ModelPrior | None:
     model, prior = survey.model, survey.model.prior
     width, is_default = len(prior.pools), prior.pools >= 0
-    n_spare = model.data.weights @ model.data.trials - width / prior.n_means
-    if not is_default.any() or n_spare < (1 if prior.family.discrete else 3):
+    # Where the family fixes the variance, each trial or event counts as a row.
+    counts = np.maximum(model.data.trials, model.data.y * prior.family.self_concordant)
+    if not is_default.any() or not has_rows_to_spare(
+        model.data.weights @ counts, width / prior.n_means
+    ):
         return None
     loc, inverse_scale = prior.coefficient_constants[:2]
     inverse_scale = inverse_scale * is_default
@@ -105,35 +126,56 @@ def _wider_coefficients(survey: Survey) -> ModelPrior | None:
         share = (mode.sds[:width] * inverse_scale) ** 2
         return bool(shift @ shift > (MAX_SHIFT / 2) ** 2 or share.max() > 0.02)
 
-    hides_a_start = any(np.abs((theta - loc) * inverse_scale).max() > 1 for theta in survey.tried)
-    if not (hides_a_start or any(map(feels_prior, survey.found))):
+    def reach(theta: Array) -> float:
+        return float(np.abs((theta - loc) * inverse_scale).max())
+
+    may_hide_a_mode = any(reach(theta) > 1 for theta in survey.tried)
+    is_felt = any(
+        feels_prior(mode) or reach(mode.point.theta) > MAX_DISTANCE for mode in survey.found
+    )
+    if not (may_hide_a_mode or is_felt):
         return None
-    flat, mode = prior, survey.found[0]
+    flat, found = prior, survey.found
     for _ in range(2):
         flat = as_good_as_flat(flat)
-        if hides_a_start or len(survey.found) > 1 or survey.marginal is not None:
+        if may_hide_a_mode or len(survey.found) > 1 or survey.marginal is not None:
             # A slope within groups may leave them far apart.
             sds = {name: 100.0 for _, name, _ in _default_sds(prior) if prior.family.has_sigma}
-            mode = explore(Model(flat.widened(sds), model.data)).found[0]
+            found = explore(Model(flat.widened(sds), model.data)).found
         else:
-            mode = Mode.of(run_pilot(Model(flat, model.data), Start(mode.point), tolerance=0.01))
-        if not np.abs((mode.point.theta - loc) * inverse_scale).max() > FLAT / 100:
+            found = [Mode.of(run_pilot(Model(flat, model.data), Start(found[0].point), 0.01))]
+        modes = [
+            mode
+            for mode in found
+            if mode.log_mass > found[0].log_mass - MARGIN / 2 or mode is found[0]
+        ]
+        if not max(reach(mode.point.theta) for mode in modes) > FLAT / 100:
             break  # Otherwise even that prior was not as good as flat.
-    if not (np.isfinite(mode.point.theta).all() and np.isfinite(mode.factor).all()):
+    fits = [(mode.point.theta, mode.factor) for mode in modes]
+    if not all(np.isfinite(values).all() for fit in fits for values in fit):
         return None
-    return widen(prior, mode.point.theta, mode.factor)
+    return widen(prior, fits, has_rivals=len(found) > 1)
 
 
 def _wider_sds(survey: Survey) -> ModelPrior | None:
-    """Move the mean of a group sd's default prior up to its estimate, if it holds that down by an sd."""
+    """Move the mean of a group sd's default prior up to its estimate, where it holds that down."""
     prior = survey.model.prior
     found: dict[str, float] = {}
-    for position, name, _ in _default_sds(prior):
+    for position, name, effect in _default_sds(prior):
         for mode in survey.found:
             ratio = np.exp(mode.point.t[position] - prior.positives[position][1].typical_log())
-            is_held = ratio > 2 and ratio * mode.sds[len(mode.point.theta) + position] > 1
+            is_held = ratio > 2 and ratio * mode.sds[len(mode.point.theta) + position] > 0.5
             if is_held and mode.log_mass + 1.5 * ratio > survey.found[0].log_mass - _MAX_LOSS:
                 found[name] = max(found.get(name, 1.0), 2 ** np.round(np.log2(ratio)))
+        # The mean of effects that vary so much is no better known, and nor is the intercept.
+        own = [pool for each, pool in zip(prior.coefficient_names, prior.pools) if each == effect]
+        follows = (np.isin(prior.pools, own) | (prior.is_intercept & (prior.pools == 0))) & (
+            prior.pools >= 0
+        )
+        for each in compress(prior.coefficient_names, follows) if name in found else ():
+            factor = found[name] * prior.widenings.get(name, 1.0) / prior.widenings.get(each, 1.0)
+            if factor > found.get(each, 1.0):
+                found[each] = factor
     return prior.widened(found) if found else None
 
 

@@ -231,3 +231,61 @@ def test_loo_treats_a_level_that_loses_its_only_row_as_one_without_rows():
     model = estimator("gaussian", "x + a", handle_unknown="prior")
     expected = skbayes.predictive(clone(model).fit(X[1:], y[1:]), X[:1]).log_density(y[:1])
     assert abs(metrics.loo(model.fit(X, y), X, y).pointwise[0] - expected[0]) < 0.05
+
+
+def test_nothing_is_widened_where_least_squares_has_few_rows_to_spare():
+    rng = np.random.default_rng(0)
+    X = 0.01 * np.cumsum(rng.normal(size=(44, 40)), axis=1) + rng.normal(size=(44, 1))
+    y = 100 * (X[:, 10] - X[:, 11]) + 0.1 * rng.normal(size=44)
+    assert not widened(BayesianLinearRegression().fit(X, y))
+    assert widened(BayesianLinearRegression().fit(X[:, :20], y))
+
+
+def test_a_saturated_table_of_large_counts_gets_its_own_rates():
+    X = pd.DataFrame({"a": list("pqr")})
+    model = estimator("poisson", "a").fit(X, [4e9, 30, 4e9])
+    assert abs(model.summary().loc["a[T.q]", "mean"] - np.log(30 / 4e9)) < 0.5 / np.sqrt(30)
+
+
+def test_a_near_perfect_fit_is_not_given_up_for_a_large_sigma():
+    X, _ = collinear(9)
+    y = 250 * (X["v"] - X["u"]) + 1e-6 * np.random.default_rng(0).normal(size=9)
+    assert estimator("gaussian", "u + v").fit(X, y).sigma_ < 1e-5
+
+
+def test_the_defaults_do_not_choose_between_modes():
+    """Two mistyped predictor values leave a mode at each slope, and flat priors give both mass."""
+    rng = np.random.default_rng(0)
+    clean, noise = rng.normal(size=(2, 24))
+    x = np.append([300, 300], clean[2:])[:, None]
+    flat = {"prior_coef": priors.Flat(), "prior_intercept": priors.Flat()}
+
+    def share(sd, given):
+        model = estimator("student_t", "x0", **given).fit(x, clean + sd * noise)
+        return (model.posterior_draws()["x0"] > 0.5).mean()
+
+    free = {sd: share(sd, flat) for sd in np.geomspace(0.01, 0.2, 14)}
+    tied = [sd for sd in free if 0.1 < free[sd] < 0.9]
+    assert tied
+    for sd in tied:
+        assert abs(special.logit(share(sd, {})) - special.logit(free[sd])) < 0.5
+
+
+def test_a_level_with_one_row_takes_about_the_common_slope():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"a": np.append(np.repeat(list("bcdefghijk"), 8), "z"), "x": rng.normal(size=81)}
+    )
+    model = estimator("gamma", "a * x").fit(X, np.exp(0.3 * X["x"]) * rng.gamma(50, 0.02, 81))
+    here, further = model.predict(X.tail(1).loc[[80, 80]].assign(x=X["x"][80] + np.array([0, 2])))
+    assert abs(np.log(further / here) - 0.6) < 0.3
+
+
+def test_the_mean_slope_follows_the_sd_of_the_slopes():
+    rng = np.random.default_rng(0)
+    g, slopes = np.repeat(np.arange(12), 20), rng.normal(0, 30, 12)
+    x = rng.normal(size=240) * np.where(g == 0, 1, 0.01)
+    slopes[0] = 0.0
+    y = rng.poisson(np.exp(4 + slopes[g] * x))
+    table = estimator("poisson", "x + (x || g)").fit(pd.DataFrame({"x": x, "g": g}), y).summary()
+    assert 0.7 < table.loc["x", "sd"] / (slopes.std() / np.sqrt(12)) < 1.5

@@ -1,6 +1,7 @@
 """Posteriors with several modes, against densities that are written and integrated independently."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks import mode_problems as problems
 from benchmarks.modes import Z, check
 from skbayes import BayesianLinearRegression, HierarchicalRegression, priors
+from skbayes.design.table import read_table
+from skbayes.estimators.problem import describe_problem
 from skbayes.samplers import dispatch, modes, pilot
 from tests.helpers import estimator, simulate
 
@@ -106,3 +109,48 @@ def test_modes_that_cannot_all_be_weighed_give_a_warning(monkeypatch):
     model = BayesianLinearRegression(prior_coef=priors.Cauchy(0, 0.01), random_state=0)
     with pytest.warns(ConvergenceWarning, match="more modes than could be found"):
         assert not model.fit(X, y).diagnostics_["converged"]
+
+
+def test_student_t_with_a_horseshoe_ignores_mistyped_predictors():
+    X, y, clean = with_typos(2, 60)
+    model = BayesianLinearRegression(
+        family="student_t", prior_coef=priors.Horseshoe(), random_state=0
+    )
+    assert np.abs(model.fit(X, y).coef_ - clean).max() < 0.1
+
+
+@pytest.mark.parametrize("prior", [priors.Horseshoe(), priors.Cauchy(0, 0.01)])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_shrunk_slope_and_the_group_sd_leave_zero_together(family, prior):
+    """The groups look alike until the slope within them is allowed for."""
+    rng = np.random.default_rng(0)
+    g, within = np.repeat(np.arange(20), 25), rng.normal(size=500)
+    X = pd.DataFrame({"x": 12 * rng.normal(size=20)[g] + within, "g": g})
+    y = rng.poisson(np.exp(2 + 0.4 * within))
+    model = estimator(family, "x + (1 | g)", prior_coef=prior)
+    assert abs(model.fit(X, y if family == "poisson" else np.log(y + 0.5)).coef_[0] - 0.4) < 0.06
+
+
+def test_the_scan_survives_variances_that_defeat_the_algebra():
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(60), 10)
+    X = pd.DataFrame({"x": np.exp(3 * rng.normal(size=60)[g] + 0.1 * rng.normal(size=600)), "g": g})
+    y = rng.normal(size=60)[g] + 0.1 * rng.normal(size=600)
+    marginal = dispatch._survey(*prior_and_rows("x + (x | g)", X, y), None).marginal
+    points = marginal.start[:, None] + rng.uniform(-30, 30, (4, 200))
+    with np.errstate(all="ignore"):
+        with pytest.raises(np.linalg.LinAlgError):
+            marginal._eliminate(points)
+        assert 0 < np.isfinite(marginal.log_likelihood(points)).mean() < 1
+
+
+def test_a_breakdown_of_the_algebra_is_explained():
+    X, y = simulate("student_t", 3, n_groups=2)
+    with mock.patch.object(pilot, "Quadratic", side_effect=np.linalg.LinAlgError):
+        with pytest.raises(ValueError, match="fit y exactly"):
+            estimator("student_t", "x + (x | g)").fit(X, y)
+
+
+def prior_and_rows(formula, X, y):
+    problem = describe_problem(estimator("gaussian", formula), read_table(X), y, None)
+    return problem.prior, problem.training

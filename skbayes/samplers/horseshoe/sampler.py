@@ -68,7 +68,7 @@ class _Chains:
         self.units = 1 / np.where(inverse_scale > 0, inverse_scale, 1.0)
         self.units[self.prior.shrinkage.positions] = self.prior.shrinkage.units
         scales = [_log_scales(model, start) for start in starts]
-        jump = scales[1] - scales[0] if len(starts) > 1 else np.zeros(0)
+        jump = scales[-1] - scales[0] if len(starts) > 1 else np.zeros(0)
         self.problem = problem = _problem(model, self.loc, self.units, jump)
         self.states = [
             _state(problem, scales[k], (starts[k].theta - self.loc) / self.units, self.rng)
