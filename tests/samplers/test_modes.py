@@ -144,11 +144,10 @@ def test_the_scan_survives_variances_that_defeat_the_algebra():
         assert 0 < np.isfinite(marginal.log_likelihood(points)).mean() < 1
 
 
-def test_a_breakdown_of_the_algebra_is_explained():
-    X, y = simulate("student_t", 3, n_groups=2)
-    with mock.patch.object(pilot, "Quadratic", side_effect=np.linalg.LinAlgError):
-        with pytest.raises(ValueError, match="fit y exactly"):
-            estimator("student_t", "x + (x | g)").fit(X, y)
+def test_a_breakdown_of_the_algebra_is_explained(monkeypatch):
+    monkeypatch.setattr(pilot, "Quadratic", mock.Mock(side_effect=np.linalg.LinAlgError))
+    with pytest.raises(ValueError, match="fit y exactly"):
+        estimator("student_t", "x + (x | g)").fit(*simulate("student_t", 3, n_groups=2))
 
 
 def prior_and_rows(formula, X, y):
