@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from skbayes.design.column import Column, read_column
+from skbayes.design.column import read_column
 from skbayes.design.factor import recode
 from skbayes.design.table import Table, read_table
-from skbayes.design.text_checks import quoted, warn_of_near_duplicates
+from skbayes.design.text_checks import warn_of_near_duplicates
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
@@ -171,26 +171,3 @@ def code_classes(y: Any, classes: Array) -> Array:
             f"{listing(classes.tolist())}; a stratified split keeps every class in every fold."
         )
     return positions.astype(np.float64)
-
-
-def check_no_leak(table: Table, predictors: list[str], y: Any) -> None:
-    """Raise if a data frame's predictor column is y itself."""
-    if not table.named or table.n_rows < 3:
-        return
-    target = read_column("y", y)
-    for name in predictors:
-        if name in table.names and _same_values(table.column(name), target):
-            raise ValueError(
-                f"The predictor {name!r} is identical to y, so the model would predict y from itself. "
-                f"Drop that column from X, or name it as the response: '{quoted(name)} ~ .'."
-            )
-
-
-def _same_values(first: Column, second: Column) -> bool:
-    if first.kind != second.kind:
-        return False
-    if first.kind == "numbers":
-        a, b = first.numbers(), second.numbers()
-    else:
-        a, b = (np.array(column.labels, dtype=object)[column.values] for column in (first, second))
-    return bool(a[0] == b[0] and np.array_equal(a, b) and (a != a[0]).any())

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from skbayes.design.design import Design, Formulas, learn_design, resolve_formulas
+from skbayes.design.leaks import check_no_leak
 from skbayes.design.table import Table
 from skbayes.design.target import (
-    check_no_leak,
     code_classes,
     is_whole,
     learn_classes,

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -150,6 +150,19 @@ def test_duplicate_names_and_leaks_are_refused():
         BayesianLinearRegression().fit(X[["x", "x"]], y)
     with pytest.raises(ValueError, match="'copy' is identical to y"):
         BayesianLinearRegression(".").fit(X[["x"]].assign(copy=y), y)
+
+
+@pytest.mark.parametrize("wrapper", ["scale X", "scale y", "log y"])
+def test_a_leak_is_refused_through_a_scaler_or_a_target_transform(wrapper):
+    model, table = BayesianLinearRegression(), X[["x"]].assign(copy=np.exp(y))
+    wrapped = {
+        "scale X": make_pipeline(StandardScaler().set_output(transform="pandas"), model),
+        "scale y": TransformedTargetRegressor(model, transformer=StandardScaler()),
+        "log y": TransformedTargetRegressor(model, func=np.log, inverse_func=np.exp),
+    }[wrapper]
+    with pytest.raises(ValueError, match="'copy' is identical to y but for"):
+        wrapped.fit(table, table["copy"])
+    assert model.fit(table, 2 * table["copy"] + 1).sigma_ < 1e-6
 
 
 def test_x_and_y_are_matched_by_position():
