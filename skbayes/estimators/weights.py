@@ -41,8 +41,18 @@ def settle_kind(kind: str, weights: Array | None, family: str | None, y: Any) ->
     check_choice("weight_kind", kind, ("auto", "frequency", "relative"))
     if kind != "auto" or weights is None or are_counts(weights):
         return kind
-    are_exposures = family == "poisson" and are_counts(weights * np.abs(read_numbers("y", y)))
+    are_exposures = family == "poisson" and _are_rates(np.abs(read_numbers("y", y)), weights)
     return "frequency" if are_exposures else "relative"
+
+
+def _are_rates(y: Array, exposures: Array) -> bool:
+    """Whether y is counts over `exposures`, allowing for the decimals that it was rounded to."""
+    counts, errors = y * exposures, np.zeros(len(y))
+    if are_counts(counts) or are_counts(y):
+        return are_counts(counts)
+    for decimals in range(9, 0, -1):
+        errors[np.abs(y - y.round(decimals)) <= 1e-15 * y] = 0.51 * 10.0**-decimals
+    return bool((np.abs(counts - np.rint(counts)) <= errors * exposures + 3e-7 * counts).all())
 
 
 def weigh(weights: Array | None, n_rows: int, kind: str, by_class: Array | None = None) -> Weights:

@@ -21,9 +21,7 @@ from skbayes.model.moments import EPS, Moments
 from skbayes.support.types import Array, Matrix
 
 _DEFAULT_LEVEL = 2.5
-_EMPTY_CELL = (
-    0.4  # The scale of an interaction that no row informs, and so alone makes a prediction.
-)
+_EMPTY_CELL = 0.4  # The scale in a direction that no row reaches, where the prior alone predicts.
 
 
 @dataclass
@@ -136,12 +134,18 @@ def _default_basis(
     levels = exchangeable(layout, is_default)
     mixed = moments if levels.mix is None else _mixed(moments, levels.mix)
     mix, spread, varies = _residualise(layout, mixed, is_default, cells)
-    if levels.mix is None:
-        per_level = spread
-        spread = spread if ranges is None else np.where(ranges > 0, ranges, spread)
-    else:
+    if levels.mix is not None:
         mix = levels.mix if mix is None else levels.mix @ mix
+    per_level = spread
+    if (levels.gains != 1).any():
         spread, per_level = _pool(levels, moments, spread, varies, ranges)
+    elif ranges is not None:
+        spread = np.where(ranges > 0, ranges, spread)
+    if not varies.all():  # Such as the indicator of a level that these rows lack.
+        is_idle = ~moments.root[:, :-1].any(axis=0) & (layout.intercept | (moments.mean[:-1] == 0))
+        spread = np.where(
+            is_idle & (levels.gains == 1), spread * _DEFAULT_LEVEL / _EMPTY_CELL, spread
+        )
     if layout.plain_names is None:
         mix = _narrow_empty_cells(layout, moments, is_default, mix, spread, per_level, levels.pools)
     return mix, spread, levels.pools
@@ -244,7 +248,9 @@ def _residualise(
         if not parents:
             continue
         scaled = root[:, parents] / own[parents]
-        weights = np.linalg.lstsq(scaled, root[:, members], rcond=1e-13)[0]
+        # Powers can be all but collinear. Empty levels are exactly so, up to the moments' rounding.
+        has_levels = any(columns[j].is_indicator for j in parents)
+        weights = np.linalg.lstsq(scaled, root[:, members], 1e-10 if has_levels else 1e-13)[0]
         left = moments.spread(root[:, members] - scaled @ weights)
         noise = 1e-11 * own[members] + 4 * EPS * np.abs(mean[members])
         varies[members] = left > noise

@@ -42,16 +42,18 @@ def exchangeable(layout: Layout, is_default: Array) -> Exchangeable:
     """Recode each block of contrasts whose columns all have default priors."""
     pools, (shares, gains), parts = np.arange(len(is_default)), np.ones((2, len(is_default))), []
     for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
-        if not any(block.reduced) or stop - start < 2 or not is_default[start:stop].all():
+        if not any(block.reduced) or not is_default[start:stop].all() or start == stop:
             continue
         # The first factor varies fastest.
         axes = [(layout.width(*pair), pair[1]) for pair in zip(block.factors, block.reduced)][::-1]
-        if (share := math.prod(2 / (width + 1) for width, reduced in axes if reduced)) == 1:
+        share = math.prod(2 / (width + 1) for width, reduced in axes if reduced)
+        if share < 1 or len(axes) > 1:
+            gains[start:stop] = math.prod((w + 1) / math.sqrt(w) for w, reduced in axes if reduced)
+        if share == 1:
             continue
         own = pools[start:stop].reshape([width for width, _ in axes])
         own[:] = own[tuple(slice(1 if reduced else None) for _, reduced in axes)]
         shares[start:stop] = share
-        gains[start:stop] = math.prod((w + 1) / math.sqrt(w) for w, reduced in axes if reduced)
         factors = [_haar(w + 1) if reduced else sparse.eye_array(w) for w, reduced in axes]
         parts.append((start, sparse.coo_array(functools.reduce(sparse.kron, factors))))
     if not parts:

@@ -67,13 +67,15 @@ class Spectrum:
 def with_weak_defaults(prior: ModelPrior, moments: Moments) -> Spectrum:
     """Decompose the model, with any default prior widened that would overrule least squares."""
     spectrum = Spectrum(prior, moments)
-    n_spare, sizes = spectrum.n_spare, spectrum.sizes
-    if (prior.pools < 0).all() or not widening.has_rows_to_spare(
-        moments.total, moments.total - n_spare
-    ):
+    # Least squares must not fit y with a direction that is only rounding error.
+    is_noise = spectrum.sizes < 1e-10 * spectrum.sizes.max(initial=0.0)
+    n_spare, sizes = spectrum.n_spare + is_noise.sum(), spectrum.sizes
+    has_rows = widening.has_rows_to_spare(moments.total, moments.total - n_spare)
+    if not has_rows or (prior.pools < 0).all():
         return spectrum
     # The posterior mean of sigma squared, which is large where few rows are left to tell it.
-    variance = spectrum.residual / max(n_spare - 2, n_spare / 100)
+    residual = spectrum.residual + spectrum.projected**2 @ is_noise
+    variance = residual / max(n_spare - 2, n_spare / 100)
     shifts = spectrum.projected * math.sqrt(variance) / (sizes**2 + variance)
     means = spectrum.projected * sizes / (sizes**2 + variance)
     if shifts @ shifts < widening.MAX_SHIFT**2 and means @ means < widening.MAX_DISTANCE**2:

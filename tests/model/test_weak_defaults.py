@@ -8,6 +8,8 @@ from sklearn.base import clone
 
 import skbayes
 from skbayes import BayesianLinearRegression, metrics, priors
+from skbayes.design.table import read_table
+from skbayes.estimators.problem import describe_problem
 from tests.helpers import assert_same_means, estimator, simulate
 
 
@@ -289,3 +291,37 @@ def test_the_mean_slope_follows_the_sd_of_the_slopes():
     y = rng.poisson(np.exp(4 + slopes[g] * x))
     table = estimator("poisson", "x + (x || g)").fit(pd.DataFrame({"x": x, "g": g}), y).summary()
     assert 0.7 < table.loc["x", "sd"] / (slopes.std() / np.sqrt(12)) < 1.5
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "gamma"])
+@pytest.mark.parametrize("formula", ["a * x", "a * cr(x, df=3)", "a * b * x"])
+def test_an_empty_first_level_leaves_an_interaction_as_it_was(kind, formula):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"a": rng.choice(list("bcdefgh"), 120), "x": rng.normal(62, 3, 120)})
+        X["b"], y = rng.choice(["u", "v"], 120), rng.gamma(20, 300, 120)
+        declared = X.assign(a=pd.Categorical(X["a"], list("abcdefgh")))
+        rows = describe_problem(estimator(kind, formula), read_table(declared), y, None)
+        assert abs(rows.prior.outputs[0].mix).max() < 1e5
+        if kind == "gaussian":
+            first, second = (estimator(kind, formula).fit(each, y) for each in (X, declared))
+            assert abs(second.sigma_ / first.sigma_ - 1) < 0.02
+
+
+def test_a_dummy_that_the_rows_lack_is_predicted_like_the_others():
+    rng = np.random.default_rng(0)
+    X = pd.get_dummies(np.append(rng.integers(12, size=300), 12), prefix="a")
+    model = estimator("gamma", ".").fit(X[:300], rng.gamma(20, 7, 300))
+    assert 140 / 1.5 < model.predict(X[300:])[0] < 140 * 1.5
+
+
+@pytest.mark.parametrize("decimals", [2, 6])
+def test_rounded_rates_keep_their_exposures(decimals):
+    X, _ = simulate(n=40)
+    exposure = 50 * X["exposure"]
+    rates = np.random.default_rng(0).poisson(0.3 * exposure) / exposure
+    exact, rounded = (
+        estimator("poisson", "x").fit(X, y, exposure).summary()["sd"]
+        for y in (rates, rates.round(decimals))
+    )
+    np.testing.assert_allclose(rounded, exact, rtol=0.05)
