@@ -89,10 +89,13 @@ class _Search:
                 continue
             if pilot is None or self.is_known(pilot.point):
                 continue
+            mode = Mode.of(pilot)
+            if any(mode.contains(other.point, self.least) for other in found):
+                continue  # The pilot stopped short, on a gentle slope towards a known mode.
             if len(found) == 1 and found[0].pilot is not None:
                 found[0].log_mass = _log_mass(self.model, found[0].pilot)
             if (log_mass := _log_mass(self.model, pilot)) > -1e300:
-                found.append(replace(Mode.of(pilot), log_mass=log_mass))
+                found.append(replace(mode, log_mass=log_mass))
                 found.sort(key=lambda mode: -mode.log_mass)
 
 
