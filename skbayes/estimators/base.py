@@ -80,6 +80,7 @@ class BayesianModel(BaseEstimator):
             weight_kind=problem.weight_kind,
             class_weights=problem.class_weights,
             whole_outcomes=is_whole(training.y),
+            steady_rare_means=True,
         )
         if not prior.family.discrete:
             posterior.keep_examples(training.y)

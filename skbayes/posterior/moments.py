@@ -3,9 +3,12 @@
 import numpy as np
 
 from skbayes.posterior.chunk import Chunk
-from skbayes.posterior.compression import solve_directly
+from skbayes.posterior.compression import Task, solve_directly
 from skbayes.posterior.mixture import Mixture
+from skbayes.posterior.new_groups import spread_over_nodes
 from skbayes.support.types import Array
+
+_RARE_LOGITS = (4.0, 7.0)
 
 
 def no_such_moment(what: str, reason: str) -> ValueError:
@@ -31,7 +34,7 @@ def mean_and_sd(chunk: Chunk, with_sd: bool) -> Array:
         reason = f"some draws of {family.aux_name} are below {1 + with_sd}"
         raise no_such_moment("sd" if with_sd else "mean", reason)
     if family.link == "logit":
-        return solve_directly(chunk, _logit_moments, 2)[:, : 1 + with_sd]
+        return solve_directly(chunk, _steadied(chunk, _logit_moments), 2)[:, : 1 + with_sd]
     results = np.empty((len(chunk.rows), 1 + with_sd))
     if family.has_sigma:
         results[:, 0] = chunk.mean_eta()
@@ -52,6 +55,22 @@ def mean_and_sd(chunk: Chunk, with_sd: bool) -> Array:
         means -= results[rows, :1]
         results[rows, 1] = np.sqrt(within + between + np.vecdot(means, means) / means.shape[1])
     return results
+
+
+def _steadied(chunk: Chunk, task: Task) -> Task:
+    """For a rare event the logit is a log, so a new group's variance moves to its median there too."""
+
+    def steadied(mixture: Mixture, rows: Array) -> Array:
+        p = chunk.parameters(rows) if chunk.is_new[rows].any() else None
+        if p is not None:
+            rarity = np.interp(np.abs(p.eta.mean(axis=1, keepdims=True)), _RARE_LOGITS, (0, 1))
+            if rarity.any():
+                variance = chunk.new_variance(rows) ** (1 - rarity)
+                variance *= typical_new_variance(chunk, rows) ** rarity
+                mixture = Mixture(chunk.family, *spread_over_nodes(p, variance))
+        return task(mixture, rows)
+
+    return steadied if chunk.posterior.steady_rare_means and chunk.prior.n_means == 1 else task
 
 
 def _logit_moments(mixture: Mixture, rows: Array) -> Array:
@@ -78,4 +97,4 @@ def class_probabilities(chunk: Chunk) -> Array:
         return np.where(second_is_likely == [False, True], 1 - rarer, rarer)
 
     n_classes = max(2, chunk.prior.n_means)
-    return solve_directly(chunk, task, n_classes)
+    return solve_directly(chunk, _steadied(chunk, task), n_classes)

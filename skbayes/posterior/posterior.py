@@ -37,6 +37,8 @@ class Posterior:
         Whether every training outcome was a whole number.
     design_arguments : dict or None
         The estimator's arguments that shaped the design.
+    steady_rare_means : bool
+        Whether a new group's mean of a rare event takes the median variance. Not in format 1.
     """
 
     design: Design
@@ -53,6 +55,7 @@ class Posterior:
     class_weights: Array | None = None
     whole_outcomes: bool = False
     design_arguments: dict[str, Any] | None = None
+    steady_rare_means: bool = False
 
     def __post_init__(self) -> None:
         # A few training outcomes, which show under a target transform whether y was whole. Model

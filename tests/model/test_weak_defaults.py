@@ -325,3 +325,12 @@ def test_rounded_rates_keep_their_exposures(decimals):
         for y in (rates, rates.round(decimals))
     )
     np.testing.assert_allclose(rounded, exact, rtol=0.05)
+
+
+def test_a_rare_event_in_a_new_group_is_as_steady_as_its_poisson_twin():
+    X, y = pd.DataFrame({"g": list("pqr"), "n": [5e6, 2e6, 3e6]}), [12, 6, 10]
+    new = pd.DataFrame({"g": ["new"], "n": [2e6]})
+    twin = estimator("poisson", "offset(log(n)) + (1 | g)").fit(X, y).predict(new)[0]
+    for seed in range(10):
+        model = estimator("binomial", "1 + (1 | g)", random_state=seed).fit(X, y)
+        assert abs(model.predict(new)[0] / twin - 1) < 0.1
