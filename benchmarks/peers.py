@@ -53,7 +53,7 @@ def fit_skbayes(job: Job, data: pd.DataFrame, seed: int) -> Fit:
     start = time.perf_counter()
     model.fit(data)
     elapsed = time.perf_counter() - start
-    groups = dict.fromkeys(group.name for group in model.posterior_.prior.groups)
+    groups = dict.fromkeys(group.name for group in model.posterior_.spec.groups)
     tables = [model.posterior_draws(), *map(model.group_draws, groups)]
     ess = smallest_ess([table.to_numpy().reshape(4, 1000, -1) for table in tables])
     return Fit(elapsed, ess, dict(tables[0].mean()), dict(tables[0].std()))

@@ -51,16 +51,14 @@ class Unwrapped:
 
     def predictive(self, X: Any, group_effects: Any = True) -> Predictive:
         """Return the predictive distribution on the user's scale of y."""
-        result = self.predictive_of(self.table(X), group_effects)
-        result.inputs = X
-        return result
+        return self.predictive_of(self.table(X), group_effects=group_effects, inputs=X)
 
     def predictive_of(
-        self, table: Table, group_effects: Any = True, posterior: Posterior | None = None
+        self, table: Table, posterior: Posterior | None = None, **options: Any
     ) -> Predictive:
         """The same for rows that have been through the steps, and perhaps under another posterior."""
         posterior = posterior or self.estimator._posterior
-        options = {"group_effects": group_effects, "n_jobs": self.estimator.n_jobs}
+        options["n_jobs"] = self.estimator.n_jobs
         if not self.target_transformers:
             return Predictive(posterior, table, **options)
         return TransformedPredictive(

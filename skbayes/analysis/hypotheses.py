@@ -43,7 +43,7 @@ def hypothesis(model: Any, statement: str, prob: float = 0.95) -> pd.Series:
             f"The statement must be text such as 'x > 0', of at most {_MAX_CHARACTERS:,} characters."
         )
     posterior = unwrap(model).estimator._posterior
-    draws = dict(zip(*posterior.draws.table(posterior.prior)))
+    draws = dict(zip(*posterior.draws.table(posterior.spec)))
     text = _backtick_names(statement, list(draws))
     if re.search(r"(?<![<>])=", re.sub(r"`[^`]*`", "", text)):
         raise ValueError(

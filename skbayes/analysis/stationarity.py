@@ -28,7 +28,7 @@ def geweke(model: Any, first: float = 0.1, last: float = 0.5) -> pd.DataFrame:
     check_between("first", first, 0, 1)
     check_between("last", last, 0, 1 - first + 1e-9)
     posterior = unwrap(model).estimator._posterior
-    names, values = posterior.draws.table(posterior.prior)
+    names, values = posterior.draws.table(posterior.spec)
     chains = values.reshape(len(names) * posterior.draws.n_chains, 1, -1)
     n_first, n_last = (int(share * chains.shape[2]) for share in (first, last))
     if min(n_first, n_last) < 8:

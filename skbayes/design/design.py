@@ -1,8 +1,9 @@
 """Everything that `fit` learns about X, and the encoding of new rows with it."""
 
 import functools
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,23 @@ from skbayes.support.types import Array, Index
 
 @dataclass(frozen=True)
 class Formulas:
-    """An estimator's formulas, with ``.``, `group_by` and `trials` resolved against a table."""
+    """An estimator's formulas, with ``.``, `group_by` and `trials` resolved against a table.
 
-    mean: Formula
-    sigma: Formula | None
+    A formula's *role* says which parameter it is for: "mean", which comes first, "sigma" or "aux".
+    """
+
+    by_role: dict[str, Formula]
     trials: str | None
+
+    @property
+    def mean(self) -> Formula:
+        """The main formula."""
+        return self.by_role["mean"]
 
     @property
     def predictors(self) -> list[str]:
         """The columns used as predictors anywhere."""
-        return list(dict.fromkeys(self.mean.predictors + (self.sigma or Formula(())).predictors))
+        return list(dict.fromkeys(n for own in self.by_role.values() for n in own.predictors))
 
 
 @dataclass
@@ -40,8 +48,7 @@ class Rows:
     `absent` holds, by variable, the levels among them that had no training rows.
     """
 
-    mean: Values
-    sigma: Values | None
+    predictors: dict[str, Values]
     groups: list[GroupValues]
     trials: Array | None
     absent: dict[str, coverage.Absent] = field(default_factory=dict)
@@ -50,16 +57,19 @@ class Rows:
         return self.mean.n_rows
 
     @property
+    def mean(self) -> Values:
+        """The values of the main formula."""
+        return self.predictors["mean"]
+
+    @property
     def parts(self) -> list[Values]:
-        """The values of the mean, of sigma if it has a formula, and of each group term."""
-        slopes = [values for group in self.groups for values in group.slopes]
-        return [self.mean, *([] if self.sigma is None else [self.sigma]), *slopes]
+        """The values of each formula, and then of each group term."""
+        return [*self.predictors.values(), *(v for group in self.groups for v in group.slopes)]
 
     def take(self, rows: Index) -> "Rows":
         """Select rows by position."""
         return Rows(
-            self.mean.take(rows),
-            None if self.sigma is None else self.sigma.take(rows),
+            {role: values.take(rows) for role, values in self.predictors.items()},
             [group.take(rows) for group in self.groups],
             None if self.trials is None else self.trials[rows],
             {name: absent.take(rows) for name, absent in self.absent.items()},
@@ -78,6 +88,10 @@ class Design:
         Whether those were the user's own names.
     response : str or None
         The left side of the formula.
+    predictors : dict
+        The population-level columns of each formula, by its role.
+    groups : list of Grouping
+        The group terms of all the formulas.
     handle_unknown : {"warn", "prior", "error"}
         What to say when a level with no training rows is predicted.
     cells : dict
@@ -90,8 +104,7 @@ class Design:
     names: tuple[str, ...]
     named: bool
     response: str | None
-    mean: Layout
-    sigma: Layout | None
+    predictors: dict[str, Layout]
     groups: list[Grouping]
     trials: str | None
     handle_unknown: str = "error"
@@ -99,10 +112,14 @@ class Design:
     zones: dict[str, str] | None = None
 
     @property
+    def mean(self) -> Layout:
+        """The layout of the main formula."""
+        return self.predictors["mean"]
+
+    @property
     def layouts(self) -> list[Layout]:
-        """The layouts of the mean, of sigma if it has a formula, and of each group term."""
-        slopes = [layout for grouping in self.groups for layout in grouping.layouts]
-        return [self.mean, *([] if self.sigma is None else [self.sigma]), *slopes]
+        """The layouts of each formula, and then of each group term."""
+        return [*self.predictors.values(), *(own for g in self.groups for own in g.layouts)]
 
     @functools.cached_property
     def _gaps(self) -> set[coverage.Names]:
@@ -124,8 +141,7 @@ class Design:
         """Check and encode the rows of `table`. Groupings not among `groups` get no columns."""
         table = table.in_zones(self.zones)
         rows = Rows(
-            read_values(self.mean, table),
-            None if self.sigma is None else read_values(self.sigma, table),
+            {role: read_values(layout, table) for role, layout in self.predictors.items()},
             [
                 grouping.encode(table)
                 if groups is None or grouping.name in groups
@@ -147,7 +163,7 @@ class Design:
     def check_levels(self, rows: Rows, named: Iterable[Array]) -> None:
         """Before a prediction, warn of or refuse the levels and cells that had no training rows.
 
-        `named` says, for the mean and then for any sigma, whether the user gave each column a prior.
+        `named` says, for each formula, whether the user gave each column a prior.
         """
         if rows.absent or self._gaps:
             parts, flags = rows.parts, list(named)
@@ -160,14 +176,17 @@ class Design:
 def resolve_formulas(
     table: Table,
     formula: Any,
-    sigma_formula: Any = None,
+    others: Mapping[str, Any] = MappingProxyType({}),
     group_by: Any = None,
     varying: Any = None,
     trials: Any = None,
     fit_intercept: bool = True,
 ) -> Formulas:
-    """Parse the formulas. ``.`` is every column that has no other role."""
-    for name, value in (("formula", formula), ("sigma_formula", sigma_formula)):
+    """Parse the main formula and the `others`, by role. ``.`` is every column with no other use."""
+    for name, value in {
+        "formula": formula,
+        **{f"{k}_formula": v for k, v in others.items()},
+    }.items():
         if value is not None and not isinstance(value, str):
             raise TypeError(f"{name} must be text such as 'x1 + x2', or None, not {value!r}.")
     formula = "." if formula is None else formula
@@ -175,10 +194,9 @@ def resolve_formulas(
     if slopes and not by:
         raise ValueError("varying needs group_by: the column(s) across whose levels slopes vary.")
     trials = None if trials is None else table.name_of(trials, "trials")
-    roles = {trials, *(factor.text for factor in by), *parse_formula(formula).roles}
-    if sigma_formula is not None:
-        roles.update(parse_formula(sigma_formula).roles)
-    dot = tuple(name for name in table.names if name not in roles)
+    taken = {trials, *(factor.text for factor in by)}
+    taken.update(name for text in (formula, *others.values()) for name in parse_formula(text).roles)
+    dot = tuple(name for name in table.names if name not in taken)
 
     mean = parse_formula(formula, dot)
     effects = Formula(tuple((slope,) for slope in slopes))
@@ -187,10 +205,8 @@ def resolve_formulas(
         intercept=mean.intercept and fit_intercept,
         groups=(*mean.groups, *(GroupTerm(effects, (factor,), True) for factor in by)),
     )
-    sigma = None if sigma_formula is None else parse_formula(sigma_formula, dot)
-    if sigma is not None and sigma.groups:
-        raise ValueError("sigma_formula cannot have group terms: use C(g) for a sigma by group.")
-    formulas = Formulas(mean, sigma, trials)
+    parsed = {role: parse_formula(text, dot) for role, text in others.items()}
+    formulas = Formulas({"mean": mean, **parsed}, trials)
     if mean.response is not None and mean.response in formulas.predictors:
         raise ValueError(f"{mean.response!r} is the response, so it cannot be a predictor too.")
     return formulas
@@ -200,14 +216,13 @@ def learn_design(
     formulas: Formulas, table: Table, weights: Array | None, handle_unknown: str
 ) -> Design:
     """Learn levels and transforms from the training rows, none of which has a weight of zero."""
-    mean, sigma = formulas.mean, formulas.sigma
+    by_role = formulas.by_role
     design = Design(
         table.names,
         table.named,
-        mean.response,
-        learn_layout(mean, table, weights),
-        None if sigma is None else learn_layout(sigma, table, weights),
-        learn_groupings(mean.groups, table, weights),
+        formulas.mean.response,
+        {role: learn_layout(own, table, weights) for role, own in by_role.items()},
+        learn_groupings({role: own.groups for role, own in by_role.items()}, table, weights),
         formulas.trials,
         handle_unknown,
         zones=table.zones_read(),

@@ -24,7 +24,7 @@ MAX_EFFECTS = 50
 
 @dataclass
 class Grouping:
-    """All the group terms that share one grouping factor.
+    """All the group terms of one formula that share one grouping factor.
 
     Attributes
     ----------
@@ -36,12 +36,15 @@ class Grouping:
         What stands before the bar, for each term.
     correlated : list of bool
         For each term, whether its effects are correlated with one another.
+    role : str
+        Which formula they are in.
     """
 
     keys: list[Factor]
     levels: list[tuple[Any, ...]]
     layouts: list[Layout]
     correlated: list[bool]
+    role: str = "mean"
 
     @property
     def name(self) -> str:
@@ -108,14 +111,16 @@ class GroupValues:
 
 
 def learn_groupings(
-    terms: tuple[GroupTerm, ...], table: Table, weights: Array | None
+    terms: dict[str, tuple[GroupTerm, ...]], table: Table, weights: Array | None
 ) -> list[Grouping]:
-    """Learn the group terms, gathered by grouping factor."""
-    groupings: dict[frozenset[Any], Grouping] = {}
-    for term in terms:
-        if frozenset(term.by) not in groupings:
-            groupings[frozenset(term.by)] = _learn_levels(term, table)
-        grouping = groupings[frozenset(term.by)]
+    """Learn each role's group terms, gathered by grouping factor. The roles share its levels."""
+    levels: dict[frozenset[Any], Grouping] = {}
+    groupings: dict[tuple[str, frozenset[Any]], Grouping] = {}
+    for role, term in ((role, term) for role, own in terms.items() for term in own):
+        if (by := frozenset(term.by)) not in levels:
+            levels[by] = _learn_levels(term, table)
+        empty = replace(levels[by], layouts=[], correlated=[], role=role)
+        grouping = groupings.setdefault((role, by), empty)
         grouping.layouts.append(learn_layout(term.effects, table, weights))
         grouping.correlated.append(term.correlated)
     for grouping in groupings.values():

@@ -8,14 +8,14 @@ import numpy as np
 
 from skbayes.design.coverage import Absent
 from skbayes.design.values import Values, block_entries
-from skbayes.support.seeds import generator
+from skbayes.support.seeds import Stream, generator
 from skbayes.support.types import Array
 
 
 def label_generator(seed: int, term: int | str, label: Any) -> np.random.Generator:
     """A stream that depends only on the fit, the term and the label."""
     digest = hashlib.sha256(repr((term, label)).encode()).digest()
-    return generator(seed, 1, int.from_bytes(digest[:16]))
+    return generator(seed, Stream.LABELS, int.from_bytes(digest[:16]))
 
 
 @dataclass

@@ -3,21 +3,22 @@
 import copy
 import functools
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 
 from skbayes.design.design import Formulas
 from skbayes.design.table import Table, read_table
-from skbayes.design.target import check_row_order, is_whole, read_target
+from skbayes.design.target import check_row_order, read_target
 from skbayes.estimators.coefficients import point_estimates
-from skbayes.estimators.problem import describe_problem, design_arguments, sampling_request
-from skbayes.posterior.fingerprint import fingerprint
+from skbayes.estimators.fitting import design_arguments, sampling_request
+from skbayes.estimators.problem import describe_problem
+from skbayes.model.families import Family
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
-from skbayes.samplers import direct_prior, dispatch
+from skbayes.samplers.prior import sample_from_prior
 from skbayes.samplers.request import Request
 from skbayes.support.messages import check_count, listing
 from skbayes.support.seeds import draw_seed
@@ -25,9 +26,7 @@ from skbayes.support.types import Array
 
 
 class BayesianModel(BaseEstimator):
-    """The base of the estimators. A subclass lists its arguments and its `_families`."""
-
-    _families: ClassVar[tuple[str, ...]] = ()  # Empty for the classifier.
+    """The base of the estimators. A subclass lists its arguments and chooses its `_family`."""
 
     formula: str | None
     n_jobs: int | None
@@ -64,27 +63,12 @@ class BayesianModel(BaseEstimator):
         """
         check_row_order(X, y=y, sample_weight=sample_weight)
         table, request = read_table(X), sampling_request(self)
-        problem = describe_problem(self, table, y, sample_weight)
-        prior, training = problem.prior, problem.training
-        result = dispatch.sample(prior, training, request)
-        posterior = Posterior(
-            problem.design,
-            result.prior,
-            result.draws,
-            problem.classes,
-            request.seed,
-            request.prior_only,
-            fingerprint(training, prior.family),
-            problem.seen.running_moments(training) if result.sampler == "exact" else None,
-            *training.outcome_summary(),
-            weight_kind=problem.weight_kind,
-            class_weights=problem.class_weights,
-            whole_outcomes=is_whole(training.y),
-            steady_rare_means=True,
-        )
-        if not prior.family.discrete:
-            posterior.keep_examples(training.y)
-        return self._set_fitted(posterior, result.sampler, result.diagnostics, table.has_text_names)
+        fit = describe_problem(self, table, y, sample_weight).fit(self, request)
+        return self._set_fitted(*fit, table.has_text_names)
+
+    def _family(self) -> Family:
+        """Check the arguments that choose the family and its link, and return it."""
+        raise NotImplementedError
 
     def _check_table(self, table: Table, formulas: Formulas) -> None:
         """Let a subclass object to X before anything is learnt from it."""
@@ -110,8 +94,8 @@ class BayesianModel(BaseEstimator):
             fitted["feature_names_in_"] = np.array(design.names, dtype=object)
         if posterior.classes is not None:
             fitted["classes_"] = posterior.classes
-        if posterior.draws.sigma is not None:
-            fitted["sigma_"] = float(posterior.draws.sigma.mean())
+        if "sigma" in posterior.constants:
+            fitted["sigma_"] = float(posterior.constants["sigma"].mean())
         for name in ("coef_", "feature_names_in_", "classes_", "sigma_"):
             self.__dict__.pop(name, None)
         self.__dict__.update(fitted)
@@ -138,9 +122,7 @@ class BayesianModel(BaseEstimator):
         return self._posterior.design.table(X, type(self).__name__)
 
     def _predictive(self, X: Any) -> Predictive:
-        result = Predictive(self._posterior, self._table(X), n_jobs=self.n_jobs)
-        result.inputs = X
-        return result
+        return Predictive(self._posterior, self._table(X), n_jobs=self.n_jobs, inputs=X)
 
     def predict_interval(self, X: Any, prob: float = 0.95, kind: str = "predictive") -> Array:
         """Return equal-tailed intervals.
@@ -178,7 +160,7 @@ class BayesianModel(BaseEstimator):
         return self._predictive(X).quantile(np.atleast_1d(quantiles), self._kind("predictive"))
 
     def _kind(self, kind: str) -> str:
-        return "mean" if kind == "predictive" and not self._families else kind
+        return "mean" if kind == "predictive" and is_classifier(self) else kind
 
     def sample_posterior_predictive(
         self, X: Any, n_draws: int | None = None, random_state: Any = None
@@ -250,7 +232,7 @@ class BayesianModel(BaseEstimator):
             twin.fit(X, y)
         else:
             request = Request(twin.draws, twin.chains, seed=twin.random_state)
-            draws = direct_prior.sample(self.posterior_.prior, request).draws
+            draws = sample_from_prior(self.posterior_.spec, request).draws
             twin.posterior_ = replace(self.posterior_, draws=draws, seed=request.seed)
         return twin.sample_posterior_predictive(X, random_state=twin.random_state)
 

@@ -16,13 +16,13 @@ def point_estimates(
     Other code reads as many coefficients as X has columns as one for each column. So they are put
     in X's order, or are None if they do not pair off with its columns.
     """
-    design, prior = posterior.design, posterior.prior
+    design, spec = posterior.design, posterior.spec
     first = int(design.mean.intercept)
-    means = np.array([posterior.mean_coefficients[span] for span in prior.spans[: prior.n_means]])
-    shown = [j for j in range(first, means.shape[1]) if UNKNOWN not in prior.outputs[0].names[j]]
+    means = np.array([posterior.draws[t.key].mean(axis=1) for t in spec.predictors[: spec.n_means]])
+    shown = [j for j in range(first, means.shape[1]) if UNKNOWN not in spec.predictors[0].names[j]]
     coef, intercept = means[:, shown], means[:, 0].copy() if first else np.zeros(len(means))
-    names = [prior.outputs[0].names[j] for j in shown]
-    if prior.n_means > 1:
+    names = [spec.predictors[0].names[j] for j in shown]
+    if spec.n_means > 1:
         names = [design.mean.columns[j - first].name for j in shown]
     plain = design.mean.plain_names
     if plain == design.names:

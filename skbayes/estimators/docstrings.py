@@ -11,8 +11,10 @@ formula : str, optional
     The predictors, in Wilkinson and lme4 notation, such as ``"x + I(x**2) + city"``. An array's
     columns are ``x0, x1, ...``. By default, every column of X that has no other role.
 family : {families}, default={family}
-    The distribution of the outcome. The link is the identity for "gaussian" and "student_t", the
-    logit for "binomial", and the log for the rest.
+    The distribution of the outcome.
+link : str, optional
+    For a probability, "logit" (the default), "probit" or "cloglog". For "gaussian", "identity"
+    (the default) or "log". "student_t" has the identity, and the other families the log.
 group_by : str, int or list of them, optional
     The grouping column(s), by name or position. Each adds a term ``(1 + varying | column)``.
 varying : str, int or list of them, optional
@@ -21,7 +23,10 @@ trials : str or int, optional
     For the binomial family, the column of X that holds the number of trials; y is the number of
     successes. By default each row is one trial.
 sigma_formula : str, optional
-    A linear model for log sigma. Known standard errors are ``"0 + offset(log(se))"``.
+    A formula for log sigma, with any terms that `formula` may have. Known standard errors are
+    ``"0 + offset(log(se))"``.
+aux_formula : str, optional
+    The same for the log of `dispersion` or `shape`.
 fit_intercept : bool, default=True
     False is the same as ``0 +`` in the formula.
 center_predictors : bool, default=True
@@ -39,10 +44,11 @@ prior_sigma : prior or dict, optional
     coefficients.
 prior_aux : prior, optional
     For `nu`, `dispersion` or `shape`. By default ``nu - 2`` is ``Gamma(2, 0.1)``, and one over
-    the square root of the others is ``Exponential(1)``.
+    the square root of the others is ``Exponential(1)``. With `aux_formula`, the prior of that
+    formula's coefficients.
 prior_group_sd : prior or dict, optional
-    One prior for all group sds, or a dict with keys such as ``"sd(x|g)"``, ``"x"`` or ``"g"``. By
-    default ``Exponential(1, autoscale=True)``.
+    One prior for the group sds of all formulas, or a dict with keys such as ``"sd(x|g)"``, ``"x"``
+    or ``"g"``. By default ``Exponential(1, autoscale=True)``.
 prior_group_cor : LKJ, optional
     By default ``LKJ(2)``. A correlated term with only default priors has them with its slopes
     centred.
@@ -103,11 +109,13 @@ diagnostics_ : dict
 
 def documented(cls: Class) -> Class:
     """Put the Parameters and Attributes sections in front of the class's Examples."""
-    families: tuple[str, ...] = getattr(cls, "_families", ())
-    quoted = [f'"{name}"' for name in families]
-    text = _ARGUMENTS.format(families="{" + ", ".join(quoted) + "}", family="".join(quoted[:1]))
+    arguments = inspect.signature(cls).parameters
+    families: list[str] = getattr(cls, "_families", list)()
+    default = f'"{arguments["family"].default}"' if families else ""
+    quoted = ", ".join(f'"{name}"' for name in families)
+    text = _ARGUMENTS.format(families="{" + quoted + "}", family=default)
     entries = {entry.split()[0]: entry for entry in re.split(r"\n(?=\S)", text.strip())}
-    parameters = "\n".join(entries[name] for name in inspect.signature(cls).parameters)
+    parameters = "\n".join(entries[name] for name in arguments)
     if families:
         own = "sigma_ : float\n    The posterior mean of sigma, if the model has a constant one."
         shapes = {"coef_shape": "(n_coefficients,)", "intercept_type": "float"}

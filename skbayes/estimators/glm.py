@@ -4,7 +4,6 @@ from typing import Any
 
 from skbayes.estimators.docstrings import documented
 from skbayes.estimators.regressor import BayesianRegressor
-from skbayes.model.families import FAMILIES
 
 
 @documented
@@ -23,18 +22,20 @@ class BayesianGLM(BayesianRegressor):
     ['sex[T.male]', 'shape']
     """
 
-    _families = tuple(name for name, family in FAMILIES.items() if not family.has_sigma)
-
     def __init__(
         self,
         formula: str | None = None,
         *,
         family: str = "poisson",
+        link: str | None = None,
         trials: str | int | None = None,
+        sigma_formula: str | None = None,
+        aux_formula: str | None = None,
         fit_intercept: bool = True,
         center_predictors: bool = True,
         prior_intercept: Any = None,
         prior_coef: Any = None,
+        prior_sigma: Any = None,
         prior_aux: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",

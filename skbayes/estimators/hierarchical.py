@@ -7,7 +7,6 @@ from skbayes.design.design import Formulas
 from skbayes.design.table import Table
 from skbayes.estimators.docstrings import documented
 from skbayes.estimators.regressor import BayesianRegressor
-from skbayes.model.families import FAMILIES
 from skbayes.support.messages import listing
 
 
@@ -28,17 +27,17 @@ class HierarchicalRegression(BayesianRegressor):
     (3, 9)
     """
 
-    _families = tuple(FAMILIES)
-
     def __init__(
         self,
         formula: str | None = None,
         *,
         family: str = "gaussian",
+        link: str | None = None,
         group_by: Any = None,
         varying: Any = None,
         trials: str | int | None = None,
         sigma_formula: str | None = None,
+        aux_formula: str | None = None,
         fit_intercept: bool = True,
         center_predictors: bool = True,
         prior_intercept: Any = None,
@@ -63,7 +62,7 @@ class HierarchicalRegression(BayesianRegressor):
         self._store_arguments(locals())
 
     def _check_table(self, table: Table, formulas: Formulas) -> None:
-        if self.formula is not None or formulas.mean.groups:
+        if self.formula is not None or any(f.groups for f in formulas.by_role.values()):
             return
         columns = [] if table.is_numeric_array else map(table.column, formulas.predictors)
         if found := [c.name for c in columns if c.kind != "numbers" or c.declared]:

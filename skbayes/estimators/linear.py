@@ -27,13 +27,12 @@ class BayesianLinearRegression(BayesianRegressor):
     (3, 2)
     """
 
-    _families = tuple(name for name, family in FAMILIES.items() if family.has_sigma)
-
     def __init__(
         self,
         formula: str | None = None,
         *,
         family: str = "gaussian",
+        link: str | None = None,
         sigma_formula: str | None = None,
         fit_intercept: bool = True,
         center_predictors: bool = True,
@@ -56,9 +55,13 @@ class BayesianLinearRegression(BayesianRegressor):
     ) -> None:
         self._store_arguments(locals())
 
+    @classmethod
+    def _families(cls) -> list[str]:
+        return [name for name, family in FAMILIES.items() if family.takes_any_number()]
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         if streaming.is_dask(X):
-            from skbayes.estimators.cluster import fit_dask
+            from skbayes.estimators.dask_fit import fit_dask
 
             return fit_dask(self, X, y, sample_weight)
         return super().fit(X, y, sample_weight)

@@ -7,6 +7,9 @@ from sklearn.base import ClassifierMixin
 
 from skbayes.estimators.docstrings import documented
 from skbayes.estimators.reporting import ReportingModel
+from skbayes.model.families import Family, get_family
+from skbayes.model.families.binomial import Binomial
+from skbayes.model.families.softmax import Softmax
 from skbayes.support.parallel import kept_warning_filters
 from skbayes.support.types import Array
 
@@ -35,6 +38,7 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
         self,
         formula: str | None = None,
         *,
+        link: str | None = None,
         group_by: Any = None,
         varying: Any = None,
         fit_intercept: bool = True,
@@ -58,6 +62,9 @@ class BayesianLogisticRegression(ClassifierMixin, ReportingModel):
         verbose: str | bool = "auto",
     ) -> None:
         self._store_arguments(locals())
+
+    def _family(self, n_classes: int = 2) -> Family:
+        return get_family((Binomial if n_classes == 2 else Softmax).name, self.link)
 
     def predict_proba(self, X: Any) -> Array:
         """Return the posterior mean probability of each class, in the order of `classes_`.

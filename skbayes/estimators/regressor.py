@@ -5,7 +5,8 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from skbayes.estimators.reporting import ReportingModel
-from skbayes.model.families import FAMILIES
+from skbayes.model.families import FAMILIES, Family, get_family
+from skbayes.support.messages import check_choice
 from skbayes.support.parallel import kept_warning_filters
 
 
@@ -13,11 +14,21 @@ class BayesianRegressor(RegressorMixin, ReportingModel):
     """Adds `predict` and `score`."""
 
     family: str
+    link: str | None
+
+    @classmethod
+    def _families(cls) -> list[str]:
+        """The names of the families that this estimator offers."""
+        return [name for name, family in FAMILIES.items() if not family.takes_labels]
+
+    def _family(self) -> Family:
+        check_choice("family", self.family, self._families())
+        return get_family(self.family, self.link)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         family = FAMILIES.get(self.family) if isinstance(self.family, str) else None
-        tags.target_tags.positive_only = family is not None and not family.has_sigma
+        tags.target_tags.positive_only = family is not None and not family.takes_any_number()
         return tags
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -29,7 +29,7 @@ class ReportingModel(BayesianModel):
         DataFrame of shape (n_draws, n_parameters)
             Indexed by chain and draw.
         """
-        names, values = self._posterior.draws.table(self._posterior.prior)
+        names, values = self._posterior.draws.table(self._posterior.spec)
         return pd.DataFrame(values.T, summaries.draw_index(self._posterior), names)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
@@ -46,7 +46,7 @@ class ReportingModel(BayesianModel):
             ``mean, sd, median, lower, upper, mcse_mean, ess_bulk, ess_tail, r_hat``.
         """
         draws = self._posterior.draws
-        names, values = draws.table(self._posterior.prior)
+        names, values = draws.table(self._posterior.spec)
         return summaries.summarise(values, draws.n_chains, prob, pd.Index(names, name="parameter"))
 
     def prior_summary(self) -> pd.DataFrame:
@@ -58,7 +58,7 @@ class ReportingModel(BayesianModel):
             The prior as `given` and as `scaled`, the scaled prior's `loc` and `scale` (one over
             a rate), and what it `applies_to`.
         """
-        return prior_table(self._posterior)
+        return prior_table(self._posterior.spec)
 
     def group_effects(self, group: Any, prob: float = 0.95) -> pd.DataFrame:
         """Summarise a grouping's effects, which are deviations from the population's coefficients.
@@ -134,7 +134,7 @@ class ReportingModel(BayesianModel):
         """Repeat rows by their whole frequencies. Also return the copies' weights, unless all are 1."""
         posterior, rows, by_class = self._posterior, np.flatnonzero(weights), None
         weights, y = weights[rows], None if y is None else y[rows]
-        family = None if y is None else posterior.prior.family_name
+        family = None if y is None else posterior.spec.family
         kind = settle_kind(posterior.weight_kind, weights, family, y)
         if posterior.classes is not None and posterior.class_weights is not None and y is not None:
             by_class = posterior.class_weights[code_classes(y, posterior.classes).astype(np.intp)]
@@ -161,9 +161,13 @@ class ReportingModel(BayesianModel):
         -------
         pymc.Model
             Each parameter is a deterministic with the name and units that `summary` gives it.
+            So are the group effects, such as ``"x|g"``, and, over the dimension ``"row"``,
+            ``"linear_predictor"`` and any other formula's, such as ``"log_sigma"``.
         """
-        from skbayes.samplers.pymc_model import build_pymc_model
+        from skbayes.samplers.pymc.model import Twin
 
         check_row_order(X, y=y, sample_weight=sample_weight)
         problem = describe_problem(self, read_table(X), y, sample_weight)
-        return build_pymc_model(final_model(problem.prior, problem.training), named=True)
+        assert problem.training is not None
+        model = final_model(problem.specification(self), problem.training)
+        return Twin(model, {}, [grouping.labels for grouping in problem.design.groups]).model

@@ -11,19 +11,11 @@ from skbayes.design.coverage import Cells, coded_levels, find_cells, merge_cells
 from skbayes.design.design import Design
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
-from skbayes.estimators.problem import (
-    Observations,
-    describe_problem,
-    design_arguments,
-    prior_from_moments,
-    sampling_request,
-)
+from skbayes.estimators.fitting import Problem, design_arguments, sampling_request
+from skbayes.estimators.problem import Observations, describe_problem
 from skbayes.estimators.weights import settle_moments
-from skbayes.model.families import FAMILIES
+from skbayes.model.families import Family
 from skbayes.model.moments import Moments
-from skbayes.posterior.fingerprint import fingerprint_of_moments
-from skbayes.posterior.posterior import Posterior
-from skbayes.samplers import exact
 
 
 @dataclass
@@ -43,8 +35,12 @@ def check_can_stream(estimator: Any) -> bool:
     coef = estimator.prior_coef
     given = [estimator.prior_intercept, *(coef.values() if isinstance(coef, Mapping) else [coef])]
     sigma = getattr(estimator.prior_sigma, "prior", estimator.prior_sigma)
+    try:
+        is_normal = estimator._family().is_normal
+    except ValueError:
+        is_normal = False
     if not (
-        estimator.family == "gaussian"
+        is_normal
         and estimator.sigma_formula is None
         and estimator.engine == "auto"
         and not estimator.prior_only
@@ -53,7 +49,7 @@ def check_can_stream(estimator: Any) -> bool:
     ):
         raise AttributeError(
             "Fitting in batches needs the exact sampler: family='gaussian', engine='auto', Normal or "
-            "Flat priors on the coefficients, and no sigma_formula, prior_only or PyMC prior. For "
+            "Flat priors on the coefficients, and no link, sigma_formula, prior_only or PyMC prior. For "
             "other models, call fit on all rows in memory."
         )
     return True
@@ -65,7 +61,7 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     if not estimator.__sklearn_is_fitted__():
         table = read_table(X)
         problem = describe_problem(estimator, table, y, sample_weight)
-        first = Reduced(problem.seen.running_moments(problem.training), problem.design.cells)
+        first = Reduced(problem.running, problem.design.cells)
         return finish(estimator, problem.design, first, table.has_text_names)
     design, earlier = estimator.posterior_.design, estimator.posterior_.moments
     if earlier is None:
@@ -74,7 +70,8 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         )
     _check_same_design(estimator)
     merged = Reduced(earlier, design.cells)
-    if batch := reduce_batch(design, estimator._table(X), y, sample_weight, check_knots=True):
+    family, table = estimator._family(), estimator._table(X)
+    if batch := reduce_batch(design, family, table, y, sample_weight, check_knots=True):
         merged = merged.merged(batch)
     return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
 
@@ -90,43 +87,35 @@ def _check_same_design(estimator: Any) -> None:
 
 
 def reduce_batch(
-    design: Design, table: Table, y: Any, sample_weight: Any, check_knots: bool = False
+    design: Design,
+    family: Family,
+    table: Table,
+    y: Any,
+    sample_weight: Any,
+    check_knots: bool = False,
 ) -> Reduced | None:
     """What is kept of a batch under a design learnt earlier, or None if every weight is zero."""
     if sample_weight is not None and not np.any(sample_weight):
         return None
     seen = Observations.read(table, y, sample_weight, design.response, "partial_fit")
-    training = seen.training(design, FAMILIES["gaussian"], None)
+    problem = seen.problem(design, family)
+    training = problem.training
+    assert training is not None
     for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):
         if labels:
             raise factor.refuse_unknown(labels)
     if check_knots:
         design.check_batch(seen.table)
     cells = find_cells(design.layouts, coded_levels(training.rows.parts))
-    return Reduced(seen.running_moments(training), cells)
+    return Reduced(problem.running, cells)
 
 
 def finish(estimator: Any, design: Design, reduced: Reduced, text_names: bool) -> Any:
     """Scale the weights and the priors from the moments so far, draw, and store the result."""
     design, running = replace(design, cells=reduced.cells), reduced.moments
     weight_kind, moments = settle_moments(estimator.weight_kind, running)
-    request, prior = sampling_request(estimator), prior_from_moments(estimator, design, moments)
-    result = exact.sample(prior, moments, request)
-    fingerprint = fingerprint_of_moments(moments)
-    posterior = Posterior(
-        design,
-        result.prior,
-        result.draws,
-        None,
-        request.seed,
-        False,
-        fingerprint,
-        running,
-        *moments.outcome_summary(),
-        weight_kind=weight_kind,
-        whole_outcomes=running.whole_outcomes,
-    )
-    return estimator._set_fitted(posterior, result.sampler, result.diagnostics, text_names)
+    problem = Problem(design, estimator._family(), weight_kind, moments, running)
+    return estimator._set_fitted(*problem.fit(estimator, sampling_request(estimator)), text_names)
 
 
 def is_dask(X: Any) -> bool:

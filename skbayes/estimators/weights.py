@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from skbayes.design.target import read_numbers
+from skbayes.model.families import Family
 from skbayes.model.moments import Moments
 from skbayes.support.messages import check_between, check_choice, listing
 from skbayes.support.types import Array
@@ -32,7 +33,7 @@ def are_counts(values: Array) -> bool:
     return bool((np.abs(values - np.rint(values)) <= np.minimum(3e-7 * values, 1e-3)).all())
 
 
-def settle_kind(kind: str, weights: Array | None, family: str | None, y: Any) -> str:
+def settle_kind(kind: str, weights: Array | None, family: Family | None, y: Any) -> str:
     """Decide what "auto" means for these weights.
 
     It stays "auto" for whole numbers, which count as frequencies but do not show that later
@@ -41,7 +42,11 @@ def settle_kind(kind: str, weights: Array | None, family: str | None, y: Any) ->
     check_choice("weight_kind", kind, ("auto", "frequency", "relative"))
     if kind != "auto" or weights is None or are_counts(weights):
         return kind
-    are_exposures = family == "poisson" and _are_rates(np.abs(read_numbers("y", y)), weights)
+    are_exposures = (
+        family is not None
+        and family.takes_rates
+        and _are_rates(np.abs(read_numbers("y", y)), weights)
+    )
     return "frequency" if are_exposures else "relative"
 
 

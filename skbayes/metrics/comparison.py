@@ -115,9 +115,8 @@ def compare(
 def _by_loo(model: Any, X: Any, y: Any, weights: Array | None, whole: bool) -> tuple[Array, str]:
     """Each row's score, and the kind of the model's weights."""
     rows = TrainingRows(
-        model if is_fitted(model) else fit_copy(model, X, y, weights), X, y, weights
+        model if is_fitted(model) else fit_copy(model, X, y, weights), X, y, weights, whole
     )
-    rows.predictive.whole_outcomes = whole
     _check_footing(rows.predictive)
     return loo_of(rows).pointwise, rows.weight_kind
 

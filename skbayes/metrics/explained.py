@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skbayes.design.target import check_row_order, read_weights
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
@@ -65,8 +65,8 @@ def icc(model: Any, X: Any = None) -> Array:
     """Return draws of the share of variance that lies between groups (Nakagawa et al. 2017).
 
     All variances are on the scale of the linear predictor. The groups' variance is averaged over
-    rows, so varying slopes count. The noise has the variance pi^2 / 3 under the logit link, and
-    log(1 + variance / mean^2), at the mean of y, under the log link.
+    rows, so varying slopes count. The noise has the variance pi^2 / 3 under the logit link, 1
+    under the probit, pi^2 / 6 under the cloglog, and log(1 + variance / mean^2), at the mean of y, under the log link.
 
     Parameters
     ----------
@@ -82,37 +82,37 @@ def icc(model: Any, X: Any = None) -> Array:
     """
     unwrapped = unwrap(model)
     posterior = unwrapped.estimator._posterior
-    prior, draws = posterior.prior, posterior.draws
-    if not prior.groups or prior.n_means > 1:
+    spec, draws = posterior.spec, posterior.draws
+    groups, family = [group for group in spec.groups if not group.predictor], spec.family
+    if not groups or family.takes_labels:
         raise ValueError("icc needs a model with group terms and, for a classifier, two classes.")
-    if X is None and prior.models_sigma:
-        raise ValueError("With sigma_formula the noise differs by row, so icc needs X.")
-    moments = [group.second_moments for group in prior.groups]
-    (fixed, noise) = np.zeros((2, len(draws)))
+    if X is None and spec.modelled:
+        raise ValueError(
+            f"With {spec.modelled[0].role}_formula the noise differs by row, so icc needs X."
+        )
+    with np.errstate(all="ignore"):
+        moments, typical = [group.second_moments for group in groups], posterior.at_mean_outcome()
+    fixed, noise = np.zeros((2, len(draws)))
     if X is None:
-        noise = _noise_variance(posterior, draws.sigma)
+        noise = _noise_variance(posterior, typical)
     else:
-        table = unwrapped.table(X)
-        slopes = [values.matrix() for values in posterior.design.encode(table).groups]
-        moments, running = [z.T @ z / len(z) for z in slopes], _RunningVariance()
-        for rows, p in Predictive(posterior, table, group_effects=False).evaluator.blocks():
+        table, running = unwrapped.table(X), _RunningVariance()
+        pooled = Predictive(posterior, table, group_effects=False)
+        for rows, p in pooled.evaluator.blocks():
             running.add(p.eta, np.ones(len(rows)))
-            by_row = np.broadcast_to(_noise_variance(posterior, p.sigma), p.eta.shape)
-            noise += by_row.sum(axis=0) / table.n_rows
-        fixed = running.result()
-    between = sum(np.einsum("ij,iks,jks->s", m, f, f) for m, f in zip(moments, draws.factors))
+        own = Predictive(posterior, table)
+        for _, p in own.evaluator.blocks():
+            by_row = _noise_variance(posterior, p.replace(eta=typical.eta))
+            noise += np.broadcast_to(by_row, p.eta.shape).sum(axis=0) / table.n_rows
+        slopes = [own.rows.groups[group.grouping].matrix() for group in groups]
+        moments, fixed = [z.T @ z / len(z) for z in slopes], running.result()
+    roots = [draws[group.root_key] for group in groups]
+    between = sum(np.einsum("ij,iks,jks->s", m, root, root) for m, root in zip(moments, roots))
     return np.asarray(between / (between + noise + fixed))
 
 
-def _noise_variance(posterior: Posterior, sigma: Any) -> Any:
-    family, mean = posterior.prior.family, posterior.y_mean
-    if family.link == "logit":
-        return np.pi**2 / 3
-    p = Parameters(0.0, sigma, posterior.draws.aux)
-    with np.errstate(divide="ignore"):
-        variance = np.asarray(family.variance(mean, mean**2, p))
-        return (
-            np.where(variance > 0, variance, np.inf)
-            if family.has_sigma
-            else np.log1p(variance / mean**2)
-        )
+def _noise_variance(posterior: Posterior, p: Parameters) -> Any:
+    family = posterior.spec.family
+    with np.errstate(all="ignore"):
+        variance = np.where(family.moment_limit(p) > 2, family.variance(p), np.inf)
+        return family.link.latent_variance(posterior.y_mean, variance)

@@ -75,7 +75,7 @@ class Folds:
         """What a model would take the weights for, if it were fitted to all the rows."""
         estimator, kept = innermost(model), self.kept
         weights = None if self.weights is None else self.weights[kept]
-        family = getattr(estimator, "family", None)
+        family = estimator._family()
         return settle_kind(estimator.weight_kind, weights, family, self.outcomes[kept])
 
     def map(self, model: Any, score: Callable[..., Any], n_jobs: int | None) -> list[Any]:
@@ -100,8 +100,9 @@ class Folds:
         )
         try:
             fitted = fit_copy(model, X, y, weights, groups)
-            distribution = predictive(fitted, _take(self.X, test))
-            distribution.whole_outcomes = self.whole
+            distribution = predictive(fitted, _take(self.X, test)).replace(
+                whole_outcomes=self.whole
+            )
             return score(distribution, self.outcomes[test], _take(self.weights, test))
         except (ValueError, TypeError) as error:
             error.add_note(f"This happened in fold {fold}.")

@@ -72,9 +72,7 @@ class MixtureForecast:
         predictive = self.predictive
         check_row_order(predictive.inputs, y=self.given, sample_weight=sample_weight)
         weights = read_weights(sample_weight, len(self.y))
-        kind = settle_kind(
-            predictive.posterior.weight_kind, weights, predictive.family.name, self.y
-        )
+        kind = settle_kind(predictive.posterior.weight_kind, weights, predictive.family, self.y)
         return weigh(weights, len(self.y), kind).total
 
     @functools.cached_property

@@ -14,7 +14,7 @@ from numpy.polynomial import hermite_e
 from scipy import special
 
 from skbayes.estimators.weights import Weights
-from skbayes.model.family import Family, Parameters
+from skbayes.model.families import Family, Parameters
 from skbayes.posterior.predictive import Predictive
 from skbayes.posterior.rounding import Intervals
 from skbayes.support.types import Array
@@ -31,22 +31,22 @@ def integrated_log_likelihood(
     `y` is on the model's scale. The score is its density, or the probability of its interval.
     Returns None where quadrature does not suit the model.
     """
-    prior, draws, family = predictive.posterior.prior, predictive.posterior.draws, predictive.family
-    if not prior.groups or predictive.is_multiclass or family.heavy_tailed:
+    spec, draws, family = predictive.posterior.spec, predictive.posterior.draws, predictive.family
+    in_mean = [k for k, group in enumerate(spec.groups) if not group.predictor]
+    if not in_mean or predictive.is_multiclass or family.heavy_tailed:
         return None
-    levels = [
-        np.flatnonzero(values.codes == values.codes[row]) for values in predictive.rows.groups
-    ]
-    k = min(range(len(levels)), key=lambda k: len(levels[k]))
-    members, size = levels[k], len(prior.groups[k].sd)
-    n_nodes = 1 if family.name == "gaussian" else _NODES_BY_SIZE.get(size, _MAX_WORK)
+    codes = {k: predictive.rows.groups[spec.groups[k].grouping].codes for k in in_mean}
+    levels = {k: np.flatnonzero(own == own[row]) for k, own in codes.items()}
+    k = min(levels, key=lambda k: len(levels[k]))
+    members, group, size = levels[k], spec.groups[k], len(spec.groups[k].sd)
+    n_nodes = 1 if family.is_normal else _NODES_BY_SIZE.get(size, _MAX_WORK)
     if len(members) * n_nodes**size > _MAX_WORK or len(members) > _MAX_WORK / 6:
         return None
 
     chunk = predictive.evaluator.chunk(members)
     p, slopes = chunk.parameters(np.arange(len(members))), chunk.slopes[k]
-    p = p._replace(eta=p.eta - slopes @ draws.effects[k][chunk.rows.groups[k].codes[0]])
-    loadings = np.tensordot(slopes, draws.factors[k], 1)
+    p = p.replace(eta=p.eta - slopes @ draws[group.key][chunk.codes[k][0]])
+    loadings = np.tensordot(slopes, draws[group.root_key], 1)
     own, weights, removed = members == row, weighed.total, weighed.left_out[row]
 
     def level(change: float) -> _Level:
@@ -57,7 +57,7 @@ def integrated_log_likelihood(
         fitted = with_one if removed == 1 else level(0.0).log_evidence(n_nodes)
         if intervals is None:
             score = with_one - without
-        elif family.name == "gaussian":
+        elif family.is_normal:
             score = level(-removed).log_normal_interval(own, intervals.take(members[own]))
         else:
             interval = intervals.take(members[own])
@@ -77,20 +77,20 @@ class _Level:
     loadings: Array
 
     def at(self, effect: Array) -> Parameters:
-        return self.p._replace(eta=self.p.eta + np.einsum("njs,sj->ns", self.loadings, effect))
+        return self.p.replace(eta=self.p.eta + np.einsum("njs,sj->ns", self.loadings, effect))
 
     def log_normal_interval(self, own: Array, interval: Intervals) -> Array:
         """The log probability of a Gaussian row's interval, whose effect is exactly normal."""
         effect, root = self._peak()
         p = self.at(effect).take(own)
         spread = np.einsum("sij,js->si", root, self.loadings[own][0])
-        p = p._replace(sigma=np.sqrt(p.sigma**2 + np.vecdot(spread, spread)))
+        p = p.replace(sigma=np.sqrt(p.sigma**2 + np.vecdot(spread, spread)))
         return interval.log_probability(self.family, p)[0]
 
     def log_evidence_of_interval(self, own: Array, interval: Intervals, n_nodes: int) -> Array:
         """`log_evidence` with one density swapped for an interval; NaN if the nodes would miss it."""
         family, y = self.family, self.y[own]
-        noise = family.variance(y, y**2, self.p.take(own))
+        noise = family.variance(self.p.take(own).replace(eta=family.best_eta(y, 1.0)))
         if not np.median(interval.half**2 / noise) < 1:
             return np.full(self.loadings.shape[2], np.nan)
 
@@ -129,13 +129,13 @@ class _Level:
         size, n_draws = loadings.shape[1:]
         effect = np.zeros((n_draws, size))
         for _ in range(50):
-            slope, bend = family.derivatives(y, self.at(effect))
-            gradient = np.einsum("n,ns,njs->sj", weights, slope, loadings) - effect
+            score, information = family.mean_derivatives(y, self.at(effect))
+            gradient = np.einsum("n,ns,njs->sj", weights, score, loadings) - effect
             precision = np.eye(size) + np.einsum(
-                "nis,njs->sij", loadings * (weights[:, None] * bend)[:, None], loadings
+                "nis,njs->sij", loadings * (weights[:, None] * information)[:, None], loadings
             )
             step = np.linalg.solve(precision, gradient[..., None])[..., 0]
-            if not family.has_sigma:  # Newton's method can overshoot an exponential.
+            if not family.is_linear:  # Newton's method can overshoot an exponential.
                 longest = np.abs(np.einsum("njs,sj->ns", loadings, step)).max(axis=0)
                 step /= np.maximum(longest, 1.0)[:, None]
             effect += step

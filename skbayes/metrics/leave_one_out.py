@@ -10,9 +10,9 @@ from skbayes.estimators.weights import Weights
 from skbayes.metrics.estimate import ElpdEstimate, LooEstimate, standard_error
 from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
 from skbayes.posterior.predictive import Predictive
-from skbayes.samplers.propriety import ImproperPosteriorError
+from skbayes.samplers.laplace.propriety import ImproperPosteriorError
 from skbayes.support.messages import check_count, listing
 from skbayes.support.progress import progress
 from skbayes.support.types import Array
@@ -76,9 +76,9 @@ def loo_of(rows: TrainingRows, refit: bool = True, max_refits: int = _MAX_REFITS
         )
 
     # PSIS runs in Python, row by row, so threads would only contend.
-    predictive.evaluator.n_jobs = 1
+    evaluator = predictive.replace(n_jobs=1).evaluator
     with progress("Leaving rows out", len(removed), verbose) as bar:
-        pointwise, pareto_k, fitted = predictive.evaluator.reduce_draws(on_block).T
+        pointwise, pareto_k, fitted = evaluator.reduce_draws(on_block).T
     limit = min(0.7, 1 - 1 / np.log10(predictive.n_draws))
     mended = _mend(rows, pointwise, pareto_k, limit, max_refits) if refit else (0, 0)
     if (left := rows.kept[pareto_k > limit]).size:

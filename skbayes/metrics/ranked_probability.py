@@ -25,7 +25,7 @@ def crps(predictive: Predictive, y: Array) -> Array:
 
 
 def _on_block(predictive: Predictive, y: Array) -> Array:
-    predictive.tail_error = 5e-6  # The tails enter squared, or beside 1.
+    predictive = predictive.replace(tail_error=5e-6)  # The tails enter squared, or beside 1.
     quantiles = predictive.quantile(_LEVELS)
     if not np.isfinite(quantiles).all():
         raise ValueError(

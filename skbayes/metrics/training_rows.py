@@ -15,14 +15,12 @@ from skbayes.design.target import (
     read_response,
     read_weights,
 )
-from skbayes.estimators.problem import Observations, prior_settings, sampling_request
+from skbayes.estimators.fitting import Problem, prior_settings, sampling_request
+from skbayes.estimators.problem import Observations
 from skbayes.estimators.weights import settle_kind, weigh
-from skbayes.model.build import Training, build_prior
-from skbayes.model.description import ModelPrior
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
 from skbayes.posterior.fingerprint import fingerprint, same_rows
 from skbayes.posterior.rounding import Intervals
-from skbayes.samplers import dispatch
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
 
@@ -42,7 +40,9 @@ class TrainingRows:
     predictive : Predictive
     """
 
-    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(
+        self, model: Any, X: Any, y: Any, sample_weight: Any, whole_outcomes: bool | None = None
+    ) -> None:
         self.unwrapped = unwrapped = unwrap(model)
         self.posterior = posterior = unwrapped.estimator._posterior
         if posterior.prior_only:
@@ -55,19 +55,21 @@ class TrainingRows:
         given = read_response(X, table, posterior.design.response) if y is None else y
         self.seen = seen = Observations.read(table, given, weights, None, "LOO")
         self.y = seen.y
-        family, by_class = posterior.prior.family, None
-        self.weight_kind = settle_kind(posterior.weight_kind, seen.weights, family.name, seen.y)
+        family, by_class = posterior.spec.family, None
+        self.weight_kind = settle_kind(posterior.weight_kind, seen.weights, family, seen.y)
         if posterior.classes is not None and posterior.class_weights is not None:
             codes = code_classes(seen.y, posterior.classes)
             by_class = posterior.class_weights[codes.astype(np.intp)]
         self.in_fit = weigh(seen.weights, len(self.kept), self.weight_kind, by_class)
         self.in_score = weigh(seen.weights, len(self.kept), self.weight_kind)
-        self.predictive = unwrapped.predictive_of(seen.table)
+        self.predictive = unwrapped.predictive_of(seen.table).replace(whole_outcomes=whole_outcomes)
         if unwrapped.target_transformers:
             if getattr(self.predictive, "slope", None) is None:
                 self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
             seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))
-        self.training = self._training(seen, posterior.design)
+        training = self._problem(seen, posterior.design).training
+        assert training is not None
+        self.training = training
         if not same_rows(posterior.fingerprint, fingerprint(self.training, family)):
             raise ValueError(
                 "These are not the rows that the model was fitted to. LOO and WAIC need the same X, "
@@ -109,23 +111,16 @@ class TrainingRows:
         full[self.kept] = values
         return full
 
-    def _training(self, seen: Observations, design: Design) -> Training:
+    def _problem(self, seen: Observations, design: Design) -> Problem:
         fitted = self.posterior
-        return seen.training(
-            design, fitted.prior.family, fitted.classes, self.weight_kind, fitted.class_weights
-        )
-
-    def _prior(self, design: Design, training: Training) -> ModelPrior:
-        classes, settings = self.posterior.classes, prior_settings(self.unwrapped.estimator)
-        labels = None if classes is None else classes.tolist()
-        return build_prior(
-            design, self.posterior.prior.family, settings, training.moments, training, labels
+        return seen.problem(
+            design, fitted.spec.family, self.weight_kind, fitted.classes, fitted.class_weights
         )
 
     def check_unchanged(self) -> None:
         """Raise if the estimator's priors, which a refit would use, are no longer those of its fit."""
         now = prior_settings(self.unwrapped.estimator).as_dict()
-        if self.posterior.prior.arguments not in (None, now):
+        if self.posterior.spec.arguments not in (None, now):
             raise ValueError(
                 "The model's priors have been changed since it was fitted: fit it again."
             )
@@ -145,15 +140,10 @@ class TrainingRows:
         design = replace(
             posterior.design.fitted_to(rest.table), groups=groups, handle_unknown="prior"
         )
-        training = self._training(rest, design)
-        prior = self._prior(design, training)
         request = replace(
             sampling_request(estimator, posterior.seed), verbose=False, prior_only=False
         )
-        result = dispatch.sample(prior, training, request)
-        refitted = replace(posterior, design=design, prior=result.prior, draws=result.draws)
-        held_out = self.unwrapped.predictive_of(
-            seen.table.take(slice(row, row + 1)), posterior=refitted
-        )
-        held_out.whole_outcomes = self.intervals is not None
+        refitted = self._problem(rest, design).fit(estimator, request).posterior
+        held_out = self.unwrapped.predictive_of(seen.table.take(slice(row, row + 1)), refitted)
+        held_out = held_out.replace(whole_outcomes=self.intervals is not None)
         return float(held_out.log_score(self.y[row : row + 1])[0])

@@ -1,1 +1,1 @@
-"""Families, and the description of one model: arrays and scaled priors."""
+"""Families, links and terms, and the specification of one model from them."""

@@ -28,11 +28,11 @@ class Basis:
         columns = self.columns if rows is None else self.columns[rows]
         return columns @ (theta if self.transform is None else self.transform @ theta)
 
-    def times_by_point(self, theta: Array, rows: Index) -> Array:
-        """Like `times`, with a contiguous row of the result for each column of `theta`."""
+    def times_points(self, theta: Array, rows: Index) -> Array:
+        """Like `times`, with a contiguous column of the result for each column of `theta`."""
         if self.transform is not None:
-            return np.ascontiguousarray(self.times(theta, rows).T)
-        return theta.T @ self.columns[rows].T
+            return np.asfortranarray(self.times(theta, rows))
+        return (theta.T @ self.columns[rows].T).T
 
     def transposed_times(self, values: Matrix) -> Array:
         """Multiply the transposed matrix by a vector or matrix with one row for each row."""

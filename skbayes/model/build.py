@@ -1,4 +1,4 @@
-"""From encoded rows and the user's settings to the description of a model."""
+"""From encoded rows and the user's settings to the specification of a model."""
 
 import math
 from collections.abc import Mapping
@@ -6,129 +6,175 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skbayes import priors
-from skbayes.design.design import Design, Rows
+from skbayes.design.design import Design
 from skbayes.design.layout import Layout
-from skbayes.model.coefficient_scaling import Outcome, scale_coefficients, two_valued_ranges
 from skbayes.model.densities import PositivePrior
-from skbayes.model.description import Coefficients, Data, GroupPrior, ModelPrior, Shrinkage
-from skbayes.model.family import Family
-from skbayes.model.group_scaling import DEFAULT_SD, scale_groups, scale_positive
+from skbayes.model.families import Family, Parameter
 from skbayes.model.moments import Moments, compute_moments
-from skbayes.model.settings import PriorSettings, choose_priors
+from skbayes.model.scaling.coefficients import (
+    Outcome,
+    autoscaled,
+    scale_coefficients,
+    two_valued_ranges,
+)
+from skbayes.model.scaling.groups import Host, scale_groups, scale_positive
+from skbayes.model.scaling.settings import PriorSettings, choose_priors
+from skbayes.model.specification import Specification
+from skbayes.model.terms import Coefficients, Constant, Shrinkage, Term
+from skbayes.model.training import Training, pooled_level
 from skbayes.support.limits import check_columns
-from skbayes.support.types import Array, Matrix
+from skbayes.support.types import Array
+
+_TYPICAL_AUX = 1.0  # Near the mean of the log of a constant dispersion or shape, under its prior.
 
 
-@dataclass
-class Training:
-    """The training rows, with their population-level matrix `X` and its `moments`.
-
-    The last column of the moments is y, less the offset under the identity link. Without
-    `y_is_known`, y only holds the place of an outcome, for a model that is to show its prior.
-    """
-
-    rows: Rows
-    X: Matrix
-    y: Array
-    weights: Array | None
-    moments: Moments
-    y_is_known: bool = True
-
-    def outcome_summary(self) -> tuple[float, float]:
-        """The mean and sd of y."""
-        if self.rows.mean.offset is None:
-            return self.moments.outcome_summary()
-        return compute_moments(np.zeros((len(self.y), 0)), self.y, self.weights).outcome_summary()
-
-
-def gather_training(
-    rows: Rows, y: Array, weights: Array | None, family: Family, n_jobs: int | None
-) -> Training:
-    """Build the matrix and reduce it."""
-    X, offset = rows.mean.matrix(), rows.mean.offset
-    target = y - offset if family.has_sigma and offset is not None else y
-    return Training(rows, X, y, weights, compute_moments(X, target, weights, n_jobs))
-
-
-def build_prior(
+def build_specification(
     design: Design,
     family: Family,
     settings: PriorSettings,
     moments: Moments,
     training: Training | None,
     classes: list[Any] | None = None,
-) -> ModelPrior:
+) -> Specification:
     """Scale every prior. A plain Gaussian model needs only `moments`, and no `training` rows."""
-    settings.check(models_sigma=design.sigma is not None)
-    outcome = _outcome(design, family, moments, training)
-    by_range = training is not None and not family.has_sigma
-    given = choose_priors(
-        "prior_coef", settings.prior_coef, _aliases(design.mean), design, [design.mean]
-    )
-    mean, factors = scale_coefficients(
-        design.mean,
-        moments,
-        outcome,
-        [settings.prior_intercept] * design.mean.intercept + given,
-        centred=settings.center_predictors,
-        ranges=two_valued_ranges(training.X, moments) if training and by_range else None,
-        multiplier=settings.prior_scale,
-        cells_at_centre=not family.has_sigma,
-    )
-    mean.named = _named(settings.prior_coef, given, design.mean.intercept)
-    unit = outcome.unit(design.mean)
-    outputs, groups, sigma, sigma_given = [mean], [], None, None
+    settings.check(modelled=design.predictors)
+    builder = _Builder(design, family, settings, moments, training)
+    means, shrinkage = builder.means(classes if family.takes_labels else None)
+    terms: dict[str, list[Term]] = {"mu": [*means, *shrinkage]}
+    for parameter in family.others:
+        build = builder.predictor if parameter.role in design.predictors else builder.constant
+        terms[parameter.name] = [build(parameter)]
     if training is not None:
-        groups = scale_groups(design, training.rows, training.weights, settings, unit, by_range)
-    if family.link == "softmax":
-        if design.mean.offsets:
+        for name, group in scale_groups(design, training, settings, builder.hosts):
+            terms[name].append(group)
+    spec = Specification(family, terms, arguments=settings.as_dict())
+    _make_names_distinct(spec)
+    check_columns(len(spec.coefficient_names) - 1, "The model")
+    if not spec.coefficient_names and not spec.positives:
+        raise ValueError("The model has no parameters: give it an intercept or a predictor.")
+    return spec
+
+
+@dataclass
+class _Builder:
+    """Makes the terms in order, and lists the linear predictors as `hosts` for group terms.
+
+    The priors take their scales from y: by `outcome` for the mean, and by `in_y` for the noise.
+    """
+
+    design: Design
+    family: Family
+    settings: PriorSettings
+    moments: Moments
+    training: Training | None
+
+    def __post_init__(self) -> None:
+        self.hosts: list[Host] = []
+        family, training = self.family, self.training
+        if family.is_linear or training is None:
+            self.outcome = self.in_y = self._in_units_of_y(*self.moments.outcome_summary())
+            return
+        self.in_y, level = self._in_units_of_y(*training.outcome_summary()), 0.0
+        if training.y_is_known:
+            rows = training.rows
+            level = pooled_level(
+                family, training.y, rows.trials, training.weights, rows.mean.offset
+            )
+        self.outcome = Outcome(level, 1.0, 1.0)
+
+    def _in_units_of_y(self, mean: float, sd: float) -> Outcome:
+        # Outcomes with known standard errors may by chance agree far better than those.
+        training, roles = self.training, [p.role for p in self.family.others if p.is_scale]
+        values = training.rows.predictors.get(roles[0]) if training and roles else None
+        if training and values and values.offset is not None and not values.layout.intercept:
+            sd = math.hypot(sd, math.exp(np.average(values.offset, weights=training.weights)))
+        return Outcome(mean, sd or abs(mean) or 1.0, math.hypot(mean, sd) or 1.0)
+
+    def means(self, classes: list[Any] | None) -> tuple[list[Coefficients], list[Shrinkage]]:
+        """The coefficients of mu, for each of any `classes`, and any horseshoe on them."""
+        design, layout, settings = self.design, self.design.mean, self.settings
+        X = None if self.training is None or self.family.is_linear else self.training.X
+        given = choose_priors("prior_coef", settings.prior_coef, _aliases(layout), design, [layout])
+        mean, factors = scale_coefficients(
+            "mu",
+            layout,
+            self.moments,
+            self.outcome,
+            [settings.prior_intercept] * layout.intercept + given,
+            centred=settings.center_predictors,
+            ranges=None if X is None else two_valued_ranges(X, self.moments),
+            multiplier=settings.prior_scale,
+            cells_at_centre=X is not None,
+        )
+        mean.named = _named(settings.prior_coef, given, layout.intercept)
+        means = [mean] if classes is None else self._for_each_class(mean, classes)
+        patterns = [("", "")] if classes is None else [("", f"[{label}]") for label in classes]
+        unit = self.outcome.unit(layout)
+        self.hosts += [
+            Host("mu", "mean", own.key, pattern, unit, X is not None)
+            for own, pattern in zip(means, patterns)
+        ]
+        return means, _shrinkage(means, factors, self.moments.total)
+
+    def _for_each_class(self, mean: Coefficients, classes: list[Any]) -> list[Coefficients]:
+        """Give every class its own copy, so that none is a reference and their order cannot matter.
+
+        The default priors for the level of a class's predictor are centred on its share of the rows.
+        """
+        layout, training = self.design.mean, self.training
+        assert training is not None and mean.pools is not None
+        if layout.offsets:
             raise ValueError(
-                f"With three or more classes {design.mean.offsets[0].name} would be added to every "
+                f"With three or more classes {layout.offsets[0].name} would be added to every "
                 "class alike, and change nothing. Make that column a predictor instead."
             )
-        assert training is not None
-        outputs, groups = _for_each_class(mean, groups, classes or [])
-        _centre_on_shares(outputs, design.mean, training)
-    elif training is not None and design.sigma is not None:
-        outputs.append(_log_sigma(design, training, settings, outcome))
-    elif family.has_sigma:
-        sigma_given = DEFAULT_SD if settings.prior_sigma is None else settings.prior_sigma
-        sigma = scale_positive(sigma_given, unit if sigma_given is DEFAULT_SD else outcome.spread)
-    aux = family.default_aux
-    if aux is not None and settings.prior_aux is not None:
-        aux = scale_positive(settings.prior_aux, 1.0)
-    prior = ModelPrior(family.name, outputs, groups, sigma, sigma_given, aux, None)
-    prior.arguments = settings.as_dict()
-    prior.shrinkage = _shrinkage(prior, factors, moments.total)
-    _make_names_distinct(prior)
-    check_columns(len(prior.coefficient_names) - 1, "The model")
-    if not prior.coefficient_names and not groups and sigma is None and aux is None:
-        raise ValueError("The model has no parameters: give it an intercept or a predictor.")
-    return prior
+        counts = np.bincount(training.y.astype(np.intp), training.weights, len(classes))
+        logs = np.log(counts + 0.5) * training.y_is_known
+        levels = [0] if layout.intercept else [j for j, c in enumerate(layout.columns) if c.is_cell]
+        means = []
+        for k, (label, centre) in enumerate(zip(classes, logs - logs.mean())):
+            given, scaled = list(mean.given), list(mean.scaled)
+            for j in (j for j in levels if mean.pools[j] >= 0):
+                given[j], scaled[j] = replace(given[j], loc=centre), replace(scaled[j], loc=centre)
+            names = [f"{name}[{label}]" for name in mean.names]
+            means.append(replace(mean, key=f"mu[{k}]", names=names, given=given, scaled=scaled))
+        return means
 
+    def constant(self, parameter: Parameter) -> Constant:
+        """The term of a parameter with no formula."""
+        default, outcome = parameter.prior, self.in_y if parameter.is_scale else Outcome(0, 1, 1)
+        if (given := getattr(self.settings, f"prior_{parameter.role}")) is not None:
+            return Constant(parameter.name, given, scale_positive(given, outcome.spread))
+        scaled = replace(default, prior=autoscaled(default.prior, outcome.unit(self.design.mean)))
+        return Constant(parameter.name, None if scaled == default else default.prior, scaled)
 
-def build_data(prior: ModelPrior, training: Training) -> Data:
-    """Put the rows in the coordinates of the priors."""
-    rows = training.rows
-    zeros, ones = np.zeros(len(rows)), np.ones(len(rows))
-    bases = [prior.outputs[0].basis(training.X)] * prior.n_means
-    offsets = [rows.mean.offset] * prior.n_means
-    if rows.sigma is not None:
-        bases.append(prior.outputs[-1].basis(rows.sigma.matrix()))
-        offsets.append(rows.sigma.offset)
-    groups = [rows.groups[group.grouping] for group in prior.groups]
-    return Data(
-        training.y,
-        ones if rows.trials is None else rows.trials,
-        ones if training.weights is None else training.weights,
-        bases,
-        [zeros if offset is None else offset for offset in offsets],
-        [values.codes for values in groups],
-        [np.asfortranarray(v.matrix() @ group.to_user) for v, group in zip(groups, prior.groups)],
-    )
+    def predictor(self, parameter: Parameter) -> Coefficients:
+        """The coefficients of another parameter's formula."""
+        assert self.training is not None
+        role, label = parameter.role, parameter.label
+        values, argument = self.training.rows.predictors[role], f"prior_{role}"
+        layout, chosen = values.layout, getattr(self.settings, argument)
+        offset = np.zeros(values.n_rows) if values.offset is None else values.offset
+        moments = compute_moments(values.matrix(), offset, self.training.weights)
+        plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
+        aliases = [(f"{label}({keys[0]})", *keys) for keys in plain]
+        given = choose_priors(argument, chosen, aliases, self.design, [layout])
+        level = parameter.link.forward(self.in_y.spread) if parameter.is_scale else _TYPICAL_AUX
+        coefficients, _ = scale_coefficients(
+            label,
+            layout,
+            moments,
+            Outcome(level - moments.mean[-1], 1.0, 1.0),
+            given,
+            centred=self.settings.center_predictors,
+            default_scale=1.0,
+            cells_at_centre=True,
+        )
+        self.hosts.append(Host(parameter.name, role, label, (f"{label}(", ")"), 1.0, True))
+        names = [keys[0] for keys in aliases]
+        return replace(coefficients, names=names, named=_named(chosen, given, 0))
 
 
 def _aliases(layout: Layout) -> list[tuple[str, ...]]:
@@ -149,116 +195,35 @@ def _named(argument: Any, given: list[Any], start: int) -> list[int]:
     return [j for j, prior in enumerate(given, start) if in_dict and prior is not None]
 
 
-def _outcome(
-    design: Design, family: Family, moments: Moments, training: Training | None
-) -> Outcome:
-    mean, sd = moments.outcome_summary()
-    if family.has_sigma:
-        spread = math.hypot(sd, _known_noise(design, training))
-        return Outcome(mean, spread or abs(mean) or 1.0, math.hypot(mean, spread) or 1.0)
-    assert training is not None
-    weights, offset, trials = training.weights, training.rows.mean.offset, training.rows.trials
-    if family.link == "softmax" or not training.y_is_known:
-        return Outcome(0.0, 1.0, 1.0)
-    events = mean * moments.total
-    if family.link == "logit":
-        n_trials = moments.total * (1.0 if trials is None else np.average(trials, weights=weights))
-        shift = 0.0 if offset is None else np.average(offset, weights=weights)
-        return Outcome(float(family.best_eta(events, n_trials) - shift), 1.0, 1.0)
-    log_exposure = (
-        math.log(moments.total) if offset is None else special.logsumexp(offset, b=weights)
-    )
-    return Outcome(math.log(events or 0.5) - log_exposure, 1.0, 1.0)  # With none, take half of one.
-
-
-def _known_noise(design: Design, training: Training | None) -> float:
-    """A typical standard error, where they are given. Outcomes may by chance agree far better."""
-    if training is None or design.sigma is None or design.sigma.intercept:
-        return 0.0
-    offset = None if training.rows.sigma is None else training.rows.sigma.offset
-    return 0.0 if offset is None else math.exp(np.average(offset, weights=training.weights))
-
-
-def _log_sigma(
-    design: Design, training: Training, settings: PriorSettings, outcome: Outcome
-) -> Coefficients:
-    layout, values = design.sigma, training.rows.sigma
-    assert layout is not None and values is not None
-    offset = np.zeros(values.n_rows) if values.offset is None else values.offset
-    moments = compute_moments(values.matrix(), offset, training.weights)
-    plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
-    aliases = [(f"log_sigma({keys[0]})", *keys) for keys in plain]
-    given = choose_priors("prior_sigma", settings.prior_sigma, aliases, design, [layout])
-    coefficients, _ = scale_coefficients(
-        layout,
-        moments,
-        Outcome(math.log(outcome.spread) - moments.mean[-1], 1.0, 1.0),
-        given,
-        centred=settings.center_predictors,
-        default_scale=1.0,
-        cells_at_centre=True,
-    )
-    named = _named(settings.prior_sigma, given, 0)
-    return replace(coefficients, names=[keys[0] for keys in aliases], named=named)
-
-
-def _for_each_class(
-    mean: Coefficients, groups: list[GroupPrior], classes: list[Any]
-) -> tuple[list[Coefficients], list[GroupPrior]]:
-    """Give every class its own copy, so that none is a reference and their order cannot matter."""
-    outputs = [
-        replace(mean, names=[f"{name}[{label}]" for name in mean.names]) for label in classes
-    ]
-    return outputs, [
-        replace(group, output=k, effects=[f"{effect}[{label}]" for effect in group.effects])
-        for group in groups
-        for k, label in enumerate(classes)
-    ]
-
-
-def _centre_on_shares(outputs: list[Coefficients], layout: Layout, training: Training) -> None:
-    """Centre each class's default priors for the level of its predictor on its share of the rows."""
-    counts = np.bincount(training.y.astype(np.intp), training.weights, len(outputs))
-    logs = np.log(counts + 0.5) * training.y_is_known
-    levels = [0] if layout.intercept else [j for j, c in enumerate(layout.columns) if c.is_cell]
-    for output, centre in zip(outputs, logs - logs.mean()):
-        assert output.pools is not None
-        output.given, output.scaled = list(output.given), list(output.scaled)
-        for j in (j for j in levels if output.pools[j] >= 0):
-            for each in (output.given, output.scaled):
-                each[j] = replace(each[j], loc=centre)
-
-
-def _shrinkage(prior: ModelPrior, factors: Array, n_rows: float) -> Shrinkage | None:
-    mean = prior.outputs[0]
+def _shrinkage(means: list[Coefficients], factors: Array, n_rows: float) -> list[Shrinkage]:
+    mean = means[0]
     shrunk = [j for j, given in enumerate(mean.given) if isinstance(given, priors.Horseshoe)]
     if not shrunk:
-        return None
+        return []
     horseshoe = mean.given[shrunk[0]]
     if any(mean.given[j] != horseshoe for j in shrunk):
         raise ValueError(
             "The horseshoe is one joint prior: give each name the same Horseshoe(...)."
         )
     ratio, df = horseshoe.par_ratio, horseshoe.slab_df
-    spans = prior.spans[: prior.n_means]
-    return Shrinkage(
-        np.concatenate([span.start + np.array(shrunk) for span in spans]),
-        np.tile(factors[np.array(shrunk) - mean.intercept], len(spans)),
+    term = Shrinkage(
+        np.concatenate([k * len(mean) + np.array(shrunk) for k in range(len(means))]),
+        np.tile(factors[np.array(shrunk) - mean.intercept], len(means)),
         PositivePrior(
             priors.HalfCauchy(ratio / math.sqrt(n_rows) if ratio else horseshoe.global_scale)
         ),
         PositivePrior(priors.HalfStudentT(horseshoe.df, 1)),
         PositivePrior(priors.InverseGamma(df / 2, df / 2 * horseshoe.slab_scale**2), power=2.0),
     )
+    return [term]
 
 
-def _make_names_distinct(prior: ModelPrior) -> None:
+def _make_names_distinct(spec: Specification) -> None:
     """Put backticks round a coefficient's name where another parameter has it already."""
-    taken = {name for name, _ in prior.positives}
-    taken.update(name for group in prior.groups for name in group.cor_names)
-    for output in reversed(prior.outputs):
-        for j, name in enumerate(output.names):
+    taken = {*spec.positives, *(name for group in spec.groups for name in group.cor_names)}
+    for term in reversed(spec.predictors):
+        for j, name in enumerate(term.names):
             while name in taken:
                 name = f"`{name}`"
-            output.names[j] = name
+            term.names[j] = name
             taken.add(name)

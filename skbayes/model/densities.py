@@ -38,6 +38,8 @@ class PositivePrior:
                 tail = (df + 1) / 2
             case priors.HalfCauchy(scale):
                 tail = 1.0
+            case other if not _has_no_density(other):
+                raise _unknown(other)
         return self.power, math.log(scale), shape, linear, inverse, square, tail, df
 
     def typical_log(self) -> float:
@@ -45,9 +47,9 @@ class PositivePrior:
         power, log_scale, shape = self.constants()[:3]
         return (log_scale + math.copysign(1, shape) * math.log(max(abs(shape), 1.0))) / power
 
-    def sample(self, rng: np.random.Generator, size: int) -> Array:
-        """Draw the parameter."""
-        return self.shift + sample_prior(self.prior, rng, size) ** (1 / self.power)
+    def sample_log(self, rng: np.random.Generator, size: int) -> Array:
+        """Draw ``log(parameter - shift)``."""
+        return np.log(sample_prior(self.prior, rng, size)) / self.power
 
     def describe(self, name: str) -> str:
         """Say what has which prior."""
@@ -81,6 +83,8 @@ def location_constants(prior: Any) -> tuple[float, ...]:
             return loc, 1 / scale, 0.0, 0.0, (df + 1) / 2, df
         case priors.Cauchy(loc, scale):
             return loc, 1 / scale, 0.0, 0.0, 1.0, 1.0
+    if not _has_no_density(prior):
+        raise _unknown(prior)
     return 0.0, 0.0, 0.0, 0.0, 0.0, 1.0
 
 
@@ -90,12 +94,12 @@ def location_log_density(theta: Numeric, constants: Any) -> tuple[Numeric, Numer
     square, linear, tail, df = constants[2], constants[3], constants[4], constants[5]
     z = (theta - constants[0]) * constants[1]
     value = -square * z * z - linear * abs(z) - tail * log1p(z * z / df)
-    slope = -2.0 * z * (square + tail / (df + z * z)) - linear * (2.0 * (z > 0) - 1.0)
-    return value, slope * constants[1]
+    derivative = -2.0 * z * (square + tail / (df + z * z)) - linear * (2.0 * (z > 0) - 1.0)
+    return value, derivative * constants[1]
 
 
 def location_precision(theta: Array, constants: Array) -> Array:
-    """The precision of a normal prior that pulls on `theta` about as the real one does."""
+    """The precision of a normal prior with about the real one's gradient at `theta`."""
     loc, inverse_scale, square, linear, tail, df = constants
     z = (theta - loc) * inverse_scale
     return inverse_scale**2 * (2 * square + linear / np.sqrt(1 + z * z) + 2 * tail / (df + z * z))
@@ -113,7 +117,7 @@ def partial_correlation_log_density(t: Numeric, shape: Numeric) -> tuple[Numeric
 
 
 @portable
-def fill_covariance_factor(sd: Array, angles: Array, out: Array) -> None:
+def fill_covariance_root(sd: Array, angles: Array, out: Array) -> None:
     """Write the Cholesky factor of a covariance into the lower triangle of `out`.
 
     ``angles[i, j]`` is the inverse tanh of a canonical partial correlation. In NumPy every
@@ -150,6 +154,8 @@ def sample_prior(prior: Any, rng: np.random.Generator, size: int) -> Array:
             return scale * np.abs(rng.standard_t(df, size))
         case priors.HalfCauchy(scale):
             return scale * np.abs(rng.standard_cauchy(size))
+    if not priors.is_pymc_prior(prior):
+        raise _unknown(prior)
     import pymc
 
     return np.asarray(pymc.draw(prior, draws=size, random_seed=rng), dtype=float).reshape(size)
@@ -160,3 +166,12 @@ def describe(prior: Any) -> str:
     if priors.is_pymc_prior(prior):
         return "pymc." + type(prior.owner.op).__name__.removesuffix("RV")
     return str(prior)
+
+
+def _has_no_density(prior: Any) -> bool:
+    """Whether the formulas here are to take a prior for flat: it is, or other code sees to it."""
+    return isinstance(prior, priors.Flat | priors.Horseshoe) or priors.is_pymc_prior(prior)
+
+
+def _unknown(prior: Any) -> NotImplementedError:
+    return NotImplementedError(f"The prior {prior!r} lacks its case in {__name__}.")

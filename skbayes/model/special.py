@@ -1,13 +1,15 @@
 """Elementwise functions that NumPy runs on arrays and numba compiles for scalars.
 
-They have no branches, so that compiled loops over them vectorise. The compiled sampler replaces
-`exp` and `log` with its own, and compiles whatever is marked `portable` as it stands.
+The compiled sampler compiles whatever is marked `portable` as it stands, and replaces `exp`, `log`
+and `where` with its own, which vectorise.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
 
 from skbayes.support.types import Numeric
 
@@ -33,6 +35,11 @@ def log(x: Numeric) -> Numeric:
     return np.log(x)
 
 
+def where(condition: Numeric, if_true: Numeric, if_false: Numeric) -> Numeric:
+    """A branch. Both sides are computed, and the one that is not chosen may be anything."""
+    return np.where(condition, if_true, if_false)
+
+
 @portable
 def log1p(x: Numeric) -> Numeric:
     """log(1 + x), with the sum's rounding error put back. It is quicker than NumPy's own."""
@@ -53,6 +60,23 @@ def expit(x: Numeric) -> Numeric:
     return (small + (x > 0) * (1.0 - small)) / (1.0 + small)
 
 
+def _tail_polynomial(t: Numeric) -> Numeric:
+    z = 5.0 * (1.0 + t) / (1.0 - t)
+    return (1.0 + z) * special.erfcx(z / np.sqrt(2)) / 2
+
+
+_TAIL = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_tail_polynomial, 20))[::-1].tolist())
+
+
+@portable
+def scaled_normal_tail(z: Numeric) -> Numeric:
+    """P(Z > z) times exp(z**2 / 2), for z >= 0, to about 14 digits."""
+    t, total = (z - 5.0) / (z + 5.0), 0.0 * z
+    for coefficient in _TAIL:
+        total = total * t + coefficient
+    return total / (1.0 + z)
+
+
 @portable
 def stirling_error(x: Numeric) -> Numeric:
     """log Gamma(x) minus Stirling's formula.
@@ -70,7 +94,7 @@ def stirling_error(x: Numeric) -> Numeric:
 
 
 @portable
-def stirling_error_slope(x: Numeric) -> Numeric:
+def stirling_error_derivative(x: Numeric) -> Numeric:
     """The derivative of `stirling_error`."""
     u, r = 1.0 / x, 1.0 / (x + 8.0)
     base, square, s = 1.0 + 8.0 * u, u * u, r * r
@@ -87,7 +111,7 @@ def log_rising(x: Numeric, n: Numeric) -> Numeric:
 
 
 @portable
-def log_rising_slope(x: Numeric, n: Numeric) -> Numeric:
+def log_rising_derivative(x: Numeric, n: Numeric) -> Numeric:
     """The derivative of `log_rising` in x."""
-    errors = stirling_error_slope(x + n) - stirling_error_slope(x)
+    errors = stirling_error_derivative(x + n) - stirling_error_derivative(x)
     return log1p(n / x) - (x + n - 0.5) * n / (x * (x + n)) + errors

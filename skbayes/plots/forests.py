@@ -14,7 +14,6 @@ from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
 
 _MOST_COEFFICIENTS = 40
-_UNITS = {"logit": "log odds", "log": "log scale", "softmax": "log odds"}
 
 
 def plot_coefficients(
@@ -37,13 +36,13 @@ def plot_coefficients(
     Axes
     """
     posterior = unwrap(model).estimator._posterior
-    prior = posterior.prior
-    draws = dict(zip(*posterior.draws.table(prior)))
+    spec = posterior.spec
+    draws = dict(zip(*posterior.draws.table(spec)))
     title = "Coefficients" if names is None else "Parameters"
     if names is None:
-        means = prior.outputs[: prior.n_means]
+        means = spec.predictors[: spec.n_means]
         names = [
-            n for output in means for n in output.names[int(output.intercept) :] if n in draws
+            n for term in means for n in term.names[int(term.intercept) :] if n in draws
         ] or list(draws)
         if len(names) > _MOST_COEFFICIENTS:
             title = f"The {_MOST_COEFFICIENTS} clearest of {len(names):,} coefficients"
@@ -110,7 +109,7 @@ def plot_compare(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def _axis_label(model: Any, what: str, prob: float) -> str:
     unwrapped = unwrap(model)
     posterior = unwrapped.estimator._posterior
-    units = _UNITS.get(posterior.prior.family.link, f"units of {posterior.design.response or 'y'}")
+    units = posterior.spec.family.link.units or f"units of {posterior.design.response or 'y'}"
     units = "transformed scale" if unwrapped.target_transformers else units
     stage = "prior " * posterior.prior_only
     return f"{what} ({units}): {stage}median, 50% and {100 * prob:g}% intervals"

@@ -30,9 +30,9 @@ def to_arviz(
 
     variables: dict[str, Any] = {}
     coords: dict[str, Any] = dict(sample_coords)
-    for name, values in zip(*draws.table(posterior.prior)):
+    for name, values in zip(*draws.table(posterior.spec)):
         variables[storable_name(name, variables)] = by_chain(values)
-    for group in dict.fromkeys(group.name for group in posterior.prior.groups):
+    for group in dict.fromkeys(group.name for group in posterior.spec.groups):
         labels, terms = effects_by_term(posterior, group)
         dim = storable_name(group, variables | coords)
         coords[dim] = labels

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbayes.model.family import Parameters
+from skbayes.model.families import Family, Parameters
 from skbayes.posterior import chebyshev
 from skbayes.posterior.chebyshev import Span
 from skbayes.posterior.chunk import Chunk
@@ -24,7 +24,6 @@ from skbayes.support.types import Array
 _ORDERS = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 144, 216, np.inf])
 # The widest range of the draws, in noise sds either side of its middle, that each order resolves.
 _REACHES = (0.002, 0.13, 0.45, 1.15, 1.9, 3.3, 4.7, 7.5, 10.4, 16.0, 24.0, 37.0)
-_SIGMA_SHARPNESS = 3.0
 _MAX_SHARE = 1 / 3  # A grid with more points than this share of the draws would save too little.
 
 Task = Callable[[Mixture, Array], Array]
@@ -49,12 +48,12 @@ class Compressed(Mixture):
 
 
 class _Reduced(NamedTuple):
-    """Rows of the chunk with their moments and their points in eta, and in sigma if it is their own."""
+    """Rows of the chunk with their moments and their points in eta, and in any parameter of their own."""
 
     rows: Array
     moments: Array
     eta: Array
-    sigma: Array
+    own: Array
 
 
 def solve(
@@ -72,11 +71,11 @@ def solve(
     takes too few CDFs to pay for a grid for each row.
     """
     results = np.full((len(chunk.rows), width), np.nan)
-    # A Gaussian row with a sigma_formula or a new group is still Gaussian, with a sigma of its own.
-    is_plain = ~chunk.is_new & (chunk.sigma_X is None)
-    has_own_sigma = ~is_plain & (chunk.family.name == "gaussian" and not light)
+    # A row may have a second parameter of its own: from a formula, or as a new group widens sigma.
+    is_plain = ~chunk.is_new & (not chunk.spec.modelled)
+    has_own = ~is_plain & ~chunk.needs_nodes & (len(chunk.family.others) == 1 and not light)
     for boost in (-1, 0, 1)[not rough :]:
-        for chosen, compress in ((is_plain, _on_shared_grid), (has_own_sigma, _on_own_grid)):
+        for chosen, compress in ((is_plain, _on_shared_grid), (has_own, _on_own_grid)):
             todo = np.flatnonzero(np.isnan(results).any(axis=1) & chosen)
             for rows, mixture in compress(chunk, todo, boost) if todo.size else ():
                 mixture.tail_error = tail_error
@@ -84,28 +83,28 @@ def solve(
     return _fill_gaps(chunk, task, results)
 
 
-def solve_directly(chunk: Chunk, task: Task, width: int) -> Array:
+def solve_directly(chunk: Chunk, task: Task, width: int, steady: bool = False) -> Array:
     """Run `task` on every row's mixture over all draws. Returns (n_rows, width)."""
-    return _fill_gaps(chunk, task, np.full((len(chunk.rows), width), np.nan))
+    return _fill_gaps(chunk, task, np.full((len(chunk.rows), width), np.nan), steady)
 
 
 def log_densities(chunk: Chunk, y: Array) -> Array:
     """The log density of each row's outcome, over all draws. Returns (n_rows, 1)."""
     results, family = np.full((len(y), 1), np.nan), chunk.family
-    if family.name not in ("gaussian", "softmax"):
+    if not (family.is_normal or family.takes_labels):
         for rows in chunk.blocks(np.flatnonzero(chunk.is_new)):
-            p, variance = chunk.parameters(rows), chunk.new_variance(rows)
-            results[rows, 0] = sharp_log_density(family, y[rows], p, variance)
+            p, variances = chunk.parameters(rows), chunk.new_variances(rows)
+            results[rows, 0] = sharp_log_density(family, y[rows], p, variances)
     return _fill_gaps(chunk, lambda mixture, rows: mixture.log_density(y[rows])[:, None], results)
 
 
-def _fill_gaps(chunk: Chunk, task: Task, results: Array) -> Array:
+def _fill_gaps(chunk: Chunk, task: Task, results: Array, steady: bool = False) -> Array:
     """Fill the rows of `results` that hold NaN, from the mixture over all draws."""
     todo = np.isnan(results).any(axis=1)
-    for new in (False, True):
-        width = len(chunk.draws) * (N_NODES if new and chunk.family.name != "gaussian" else 1)
-        for rows in chunk.blocks(np.flatnonzero(todo & (chunk.is_new == new)), width):
-            results[rows] = task(Mixture(chunk.family, *chunk.integrated(rows)), rows)
+    for with_nodes in (False, True):
+        width = len(chunk.draws) * (N_NODES if with_nodes else 1)
+        for rows in chunk.blocks(np.flatnonzero(todo & (chunk.needs_nodes == with_nodes)), width):
+            results[rows] = task(Mixture(chunk.family, *chunk.integrated(rows, steady)), rows)
     return results
 
 
@@ -124,24 +123,23 @@ def _by_order(orders: Array, usable: Array) -> Iterator[tuple[int, Array | slice
 
 
 def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Compressed]]:
-    """Compress rows whose sigma and aux are the draws' own. Skip hopeless rows."""
+    """Compress rows whose other parameters are constants. Skip hopeless rows."""
     n_draws, axes = len(chunk.draws), {}
     basis = np.full((1, n_draws), 1 / n_draws)
-    sharpness = {"sigma": _SIGMA_SHARPNESS, "aux": 0.65 if chunk.family.has_sigma else 1.5}
-    for name in (name for name in sharpness if getattr(chunk.draws, name) is not None):
-        span = Span.of(logs := np.log(getattr(chunk.draws, name)))
-        size = _order(sharpness[name] * span.half[0], boost)
+    for parameter in chunk.family.others:
+        span = Span.of(logs := np.log(chunk.draws[parameter.name]))
+        size = _order(parameter.sharpness * span.half[0], boost)
         if _ORDERS[0] * size * len(basis) >= _MAX_SHARE * n_draws:
             return
         own = chebyshev.polynomials(span.to_unit(logs), int(size))
         basis = (basis[:, None] * own).reshape(-1, n_draws)
-        axes[name] = np.exp(span.points(int(size)))
+        axes[parameter.name] = np.exp(span.points(int(size)))
     shape, found = [len(points) for points in axes.values()], defaultdict(list)
     # These steps are so light that threads would queue for the interpreter on ordinary blocks.
     for rows in chunk.blocks(todo, n_draws // 4):
         p = chunk.parameters(rows)
         span = Span.of(p.eta)
-        orders = _order(span.half * _sharpness(chunk, p, span), boost)[:, 0]
+        orders = _order(span.half * _sharpness(chunk.family, p, span), boost)[:, 0]
         for order, some in _by_order(orders, orders * len(basis) < _MAX_SHARE * n_draws):
             moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order)
             eta = span.take(some).points(order)
@@ -152,19 +150,21 @@ def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Arr
 
 
 def _on_own_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Compressed]]:
-    """Compress Gaussian rows that each have their own sigma, on a square grid. Skip hopeless rows."""
-    n_draws, found = len(chunk.draws), defaultdict(list)
+    """Compress rows that each have their own second parameter, on a square grid. Skip hopeless rows."""
+    n_draws, found, (other,) = len(chunk.draws), defaultdict(list), chunk.family.others
     for rows in chunk.blocks(todo):
         p = chunk.integrated(rows)[0]
-        logs = np.log(p.sigma)
+        logs = np.log(getattr(p, other.name) + np.zeros((len(rows), 1)))
         span, noise = Span.of(p.eta), Span.of(logs)
-        reach = np.maximum(span.half / np.exp(noise.middle), _SIGMA_SHARPNESS * noise.half)
+        reach = np.maximum(
+            span.half * _sharpness(chunk.family, p, span), other.sharpness * noise.half
+        )
         orders = _order(reach, boost)[:, 0]
         for order, some in _by_order(orders, orders**2 < _MAX_SHARE * n_draws):
             basis = chebyshev.polynomials(noise.take(some).to_unit(logs[some]), order)
             moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order)
-            eta, log_sigma = (each.take(some).points(order) for each in (span, noise))
-            found[order].append(_Reduced(rows[some], moments / n_draws, eta, np.exp(log_sigma)))
+            eta, logs_at = (each.take(some).points(order) for each in (span, noise))
+            found[order].append(_Reduced(rows[some], moments / n_draws, eta, np.exp(logs_at)))
     yield from _mixtures(chunk, found, {})
 
 
@@ -176,8 +176,8 @@ def _mixtures(
         every = _Reduced(*map(np.concatenate, zip(*parts)))
         n_points = every.moments[0].size
         for some in chunk.blocks(np.arange(len(every.rows)), n_points):
-            rows, moments, eta, sigma = (values[some] for values in every)
-            grid = shared | ({"sigma": sigma} if sigma.size else {})
+            rows, moments, eta, own = (values[some] for values in every)
+            grid = shared | ({chunk.family.others[0].name: own} if own.size else {})
             others = {name: np.tile(values, order) for name, values in grid.items()}
             if chunk.rows.trials is not None:
                 others["trials"] = chunk.rows.trials[rows, None]
@@ -186,10 +186,9 @@ def _mixtures(
             yield rows, Compressed(chunk.family, p, weights, moments=moments)
 
 
-def _sharpness(chunk: Chunk, p: Parameters, span: Span) -> Array:
+def _sharpness(family: Family, p: Parameters, span: Span) -> Array:
     """One over the change in the linear predictor that shifts the outcome by about one sd."""
-    family = chunk.family
-    if family.has_sigma:
-        return (1.4 if family.heavy_tailed else 1.0) / p.sigma.mean()
-    at = Parameters(span.middle + span.half / 2, aux=np.mean(p.aux), trials=p.trials)
-    return 0.5 + np.sqrt(family.information(family.mean(at), at.trials, at.eta, at.aux))
+    typical = {own.name: getattr(p, own.name).mean(axis=-1, keepdims=True) for own in family.others}
+    at = Parameters(span.middle + span.half / 2, p.trials, **typical)
+    root = np.sqrt(family.mean_derivatives(family.mean(at), at)[1])
+    return (1.4 if family.heavy_tailed else 1.0) * root + 0.5 * (not family.is_linear)

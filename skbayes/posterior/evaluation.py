@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from skbayes.design.design import Rows
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.limits import check_size
 from skbayes.support.messages import check_count
 from skbayes.support.parallel import map_threads
-from skbayes.support.seeds import draw_seed, generator
+from skbayes.support.seeds import Stream, draw_seed, generator
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
@@ -82,11 +82,12 @@ class Evaluator:
         results = np.empty((n_rows, *shape, n_draws), dtype)
         index: Index = np.arange(n_draws) % available if n_draws > available else slice(None)
         if n_draws < available:
-            index = generator(draw_seed(random_state), 3).permutation(available)[:n_draws]
+            index = generator(draw_seed(random_state), Stream.SUBSET).permutation(available)[
+                :n_draws
+            ]
 
         def store(p: Parameters, rows: Array) -> Array:
-            eta, sigma, aux = (v[..., index] if np.ndim(v) else v for v in p[:3])
-            results[rows] = function(Parameters(eta, sigma, aux, p.trials), rows)
+            results[rows] = function(p.map(lambda values: values[..., index]), rows)
             return rows[:0]
 
         self.reduce_draws(store)

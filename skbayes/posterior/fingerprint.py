@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.model.build import Training
-from skbayes.model.family import Family
+from skbayes.model.families import Family
 from skbayes.model.moments import Moments, compute_moments
+from skbayes.model.training import Training
 from skbayes.support.types import Array
 
 
@@ -26,10 +26,10 @@ def fingerprint(training: Training, family: Family) -> Array:
     others: list[Any] = [rows.trials]
     for group in rows.groups:
         others += [np.sin(group.codes + 0.5), *group.matrix().T]
-    if rows.sigma is not None:
-        X = rows.sigma.matrix()
-        others += [X @ np.cos(np.arange(X.shape[1])), rows.sigma.offset]
-    if not family.has_sigma:  # Otherwise the moments are of y less the offset.
+    for values in list(rows.predictors.values())[1:]:
+        X = values.matrix()
+        others += [X @ np.cos(np.arange(X.shape[1])), values.offset]
+    if not family.is_linear:  # Otherwise the moments are of y less the offset.
         others.append(rows.mean.offset)
     others = [column for column in others if column is not None]
     if not others:

@@ -1,15 +1,14 @@
 """A finite mixture of outcome distributions for each row: its CDF, density and quantiles."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.polynomial import hermite_e
 from scipy import special
 
-from skbayes.model.family import Family, Parameters, take_rows
+from skbayes.model.families.family import Family, Parameters, take_rows
 from skbayes.model.special import LOG_SQRT_2PI
-from skbayes.posterior.count_sums import component_cdfs
 from skbayes.support.types import Array
 
 TOLERANCE = 1e-6  # For the estimated error of a CDF, which overstates the real one.
@@ -46,7 +45,7 @@ class Mixture:
         return self.average(values), np.zeros(len(values))
 
     def _cdf_with_error(self, y: Array) -> tuple[Array, Array]:
-        return self._combine(component_cdfs(self.family, y, self.parameters))
+        return self._combine(self.family.cdf(y[:, None], self.parameters))
 
     def _combine(self, values: Array) -> tuple[Array, Array]:
         """The mixture's CDF and its error, from the components' CDFs."""
@@ -73,7 +72,7 @@ class Mixture:
         start, scale = self._guess(special.ndtri(probability))
         is_large = self.parameters.eta.shape[1] > 8 * len(_NODES)
         if not self.family.discrete:
-            if is_large and self.family.aux_name:  # Without aux, the guess is as good as a sketch.
+            if is_large and not self.family.is_normal:  # There the guess is as good as a sketch.
                 start = self._sketch()._newton(probability, start, scale)[0]
             point, error = self._newton(probability, start, scale)
             return np.where(error <= self._allowed(probability), self._outcome(point), np.nan)
@@ -84,51 +83,41 @@ class Mixture:
 
     def _sketch(self) -> "Mixture":
         """A few components with the same mean and variance of eta, whose quantiles are close."""
-        p, (centre, variance) = self.parameters, self._eta_moments()
-        eta = centre[:, None] + np.sqrt(variance)[:, None] * _NODES
-        return Mixture(
-            self.family,
-            Parameters(eta, self._typical(p.sigma), self._typical(p.aux), p.trials),
-            _WEIGHTS / _WEIGHTS.sum(),
-        )
+        return Mixture(self.family, self._typical(_NODES), _WEIGHTS / _WEIGHTS.sum())
 
-    def _eta_moments(self) -> tuple[Array, Array]:
-        centre = self.average(self.parameters.eta)
-        return centre, np.abs(self.average((self.parameters.eta - centre[:, None]) ** 2))
-
-    def _typical(self, values: Any) -> Array:
-        """The geometric mean of a positive parameter, as a column with an entry for each row."""
-        logs = self.average(np.log(values) + np.zeros(self.parameters.eta.shape[1]))
-        return (np.exp(logs) + np.zeros(len(self.parameters.eta)))[:, None]
+    def _typical(self, z: Array) -> Parameters:
+        """Eta at these many sds from its mean, and the other parameters at their geometric means."""
+        p, (n_rows, n_components) = self.parameters, self.parameters.eta.shape
+        centre = self.average(p.eta)[:, None]
+        sd = np.sqrt(np.abs(self.average((p.eta - centre) ** 2)))[:, None]
+        others = {}
+        for parameter, values in zip(self.family.others, self.family.other_values(p)):
+            logs = self.average(np.log(values) + np.zeros(n_components))
+            others[parameter.name] = (np.exp(logs) + np.zeros(n_rows))[:, None]
+        return Parameters(centre + sd * z, p.trials, **others)
 
     def _guess(self, z: float) -> tuple[Array, Array]:
-        """A rough quantile and the scale of its error, in log y for a positive continuous family."""
-        p, family = self.parameters, self.family
-        centre, spread = self._eta_moments()
-        if family.has_sigma:
-            scale = np.sqrt(spread + self._typical(p.sigma)[:, 0] ** 2)
-            return centre + z * scale, scale
-        typical = Parameters(centre[:, None], aux=self._typical(p.aux), trials=p.trials)
-        mean = family.mean(typical) + 1e-300
-        noise = (family.variance(mean, mean**2, typical) / mean / mean)[:, 0]
-        if family.link == "logit":
-            scale = mean[:, 0] * np.sqrt(noise + spread * special.expit(-centre) ** 2)
-            return np.clip(mean[:, 0] + z * scale, 0, np.ravel(p.trials)), scale + 1e-9
-        scale = np.sqrt(spread + np.log1p(noise))
-        start = centre + z * scale - np.log1p(noise) / 2
+        """A rough quantile and the scale of its error: for a continuous y, on its support's link."""
+        family, link, p = self.family, self.family.support, self._typical(np.array([0, -1, 1]))
+        means = family.mean(p)
+        middle, noise = link.match_moments(means[:, 0], family.spread(p)[:, 0] ** 2)
+        between = (link.forward(means[:, 2]) - link.forward(means[:, 1])) / 2
+        scale = np.nan_to_num(np.sqrt(noise + between**2), nan=1.0, posinf=1.0)
+        start = np.nan_to_num(middle + z * scale, posinf=700.0, neginf=-700.0)
         if not family.discrete:
             return start, scale
-        start = np.exp(np.minimum(start, 700))
-        return start, start * scale + 1e-9
+        scale = np.minimum(scale * link.derivative(start), 1e300) + 1e-9
+        return link.inverse(start).clip(0, 1e300), scale
 
     def _outcome(self, point: Array) -> Array:
         """From the scale on which `_guess` and `_newton` work to y."""
-        return point if self.family.has_sigma else np.exp(point)
+        return self.family.support.inverse(point)
 
     def _run_over_rise(self, point: Array, score: Array) -> Array:
         """The derivative of the point in the normal score of the CDF, given that `score`."""
-        log_slope = self.log_density(self._outcome(point)) + (not self.family.has_sigma) * point
-        return np.exp(-log_slope - score**2 / 2 - LOG_SQRT_2PI)
+        log_rate = np.log(self.family.support.derivative(point))
+        log_density = self.log_density(self._outcome(point)) + log_rate
+        return np.exp(-log_density - score**2 / 2 - LOG_SQRT_2PI)
 
     def _newton(self, probability: float, point: Array, scale: Array) -> tuple[Array, Array]:
         """Solve for the normal score of the CDF, which is nearly linear. Also return the CDF's error.
@@ -170,7 +159,7 @@ class Mixture:
         """
         low, high = np.full((2, len(probe)), [[-1.0], [np.inf]])
         trials = np.ravel(self.parameters.trials)
-        high = np.minimum(high, trials) if self.family.link == "logit" else high
+        high = np.minimum(high, trials) if self.family.takes_trials else high
         active, sure = np.arange(len(probe)), np.ones(len(probe), dtype=bool)
         for n_steps in range(8 * _MAX_STEPS):
             gap = high[active] - low[active]
@@ -179,7 +168,7 @@ class Mixture:
                 break
             at = np.clip(probe[active], low[active] + 1, high[active] - 1)
             mixture = self.take(active)
-            up_to = component_cdfs(self.family, at, mixture.parameters)
+            up_to = self.family.cdf(at[:, None], mixture.parameters)
             mass = np.exp(self.family.log_density(at[:, None], mixture.parameters))
             mass[at > _LARGEST_EXACT_COUNT] = 0.0
             found, error = mixture._combine(up_to)

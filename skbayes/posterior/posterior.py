@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.design import Design
-from skbayes.model.description import ModelPrior
+from skbayes.design.design import Design, Rows
 from skbayes.model.draws import Draws
+from skbayes.model.families import Parameters
 from skbayes.model.moments import Moments
+from skbayes.model.specification import Specification
 from skbayes.support.messages import listing, suggestion
 from skbayes.support.types import Array
 
 
 @dataclass
 class Posterior:
-    """The design, the priors and the draws.
+    """The design, the model and the draws.
 
     Attributes
     ----------
@@ -42,7 +43,7 @@ class Posterior:
     """
 
     design: Design
-    prior: ModelPrior
+    spec: Specification
     draws: Draws
     classes: Array | None
     seed: int
@@ -68,18 +69,27 @@ class Posterior:
         self.outcome_examples = distinct[:: (len(distinct) - 1) // 64 + 1].copy()
 
     @functools.cached_property
-    def mean_coefficients(self) -> Array:
-        """The posterior mean of every coefficient."""
-        return self.draws.coefficients.mean(axis=1)
+    def means(self) -> dict[str, Array]:
+        """The posterior means, as if they were the only draw."""
+        return {name: v.mean(axis=-1, keepdims=True) for name, v in self.draws.arrays.items()}
 
-    @functools.cached_property
-    def mean_effects(self) -> list[Array]:
-        """The posterior mean of every group effect."""
-        return [effects.mean(axis=2) for effects in self.draws.effects]
+    @property
+    def constants(self) -> dict[str, Array]:
+        """The draws of the family's parameters that have no formula."""
+        return {term.name: self.draws[term.name] for term in self.spec.constants}
+
+    def at_mean_outcome(self) -> Parameters:
+        """The constants, with mu at the mean of the training outcomes."""
+        return Parameters(self.spec.family.link.forward(self.y_mean), **self.constants)
+
+    def check_levels(self, rows: Rows) -> None:
+        """Warn of, or refuse, the levels and cells among `rows` that had no training rows."""
+        by_role = dict(zip(self.spec.roles, self.spec.predictors))
+        self.design.check_levels(rows, (by_role[role].is_named for role in rows.predictors))
 
     def groups_named(self, name: object) -> list[int]:
-        """The positions in `prior.groups` of one grouping: several under softmax, else one."""
-        names = [group.name for group in self.prior.groups]
+        """The positions in `spec.groups` of one grouping's terms, in all the linear predictors."""
+        names = [group.name for group in self.spec.groups]
         if isinstance(name, int | np.integer) and str(name) not in names:
             name = self.design.names[name] if 0 <= name < len(self.design.names) else name
         wanted = str(name)
@@ -96,4 +106,4 @@ class Posterior:
 
     def grouping_name(self, name: object) -> str:
         """The model's own spelling of a grouping that the user has named or numbered."""
-        return self.prior.groups[self.groups_named(name)[0]].name
+        return self.spec.groups[self.groups_named(name)[0]].name

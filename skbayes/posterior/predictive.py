@@ -1,7 +1,6 @@
 """The posterior predictive distribution of some rows."""
 
 import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +15,17 @@ from skbayes.design.target import (
     read_numbers,
     read_response,
 )
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
-from skbayes.posterior.chunk import Chunk, check_levels
+from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import log_densities, solve
 from skbayes.posterior.evaluation import CHUNK_ROWS, Evaluator, PerDraw
 from skbayes.posterior.mixture import Mixture
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.rounding import Intervals
 from skbayes.support.messages import check_between, check_choice
-from skbayes.support.seeds import draw_seed, generator
+from skbayes.support.seeds import Stream, draw_seed, generator
 from skbayes.support.types import Array, Index
 
 _LARGEST_COUNT = 2.0**62
@@ -57,16 +56,27 @@ class Predictive:
         table: Table,
         group_effects: Any = True,
         n_jobs: int | None = None,
+        inputs: Any = None,
     ) -> None:
-        self.posterior, self.table = posterior, table
+        self.posterior, self.table, self.n_jobs = posterior, table, n_jobs
+        self.inputs = table if inputs is None else inputs  # X before any pipeline step.
         self.rows = posterior.design.encode(table, _kept_groupings(posterior, group_effects))
-        check_levels(posterior, self.rows)
-        self.evaluator = Evaluator(posterior, self.rows, n_jobs)
-        self.family, self.classes = posterior.prior.family, posterior.classes
+        posterior.check_levels(self.rows)
+        self.family, self.classes = posterior.spec.family, posterior.classes
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
-        self.inputs: Any = table  # X as the user gave it, before any pipeline step.
-        self.whole_outcomes: bool | None = None  # Set where all of y is known, as in folds.
+        self.whole_outcomes: bool | None = None  # Known where all of y is, as in folds.
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with another `tail_error`, `whole_outcomes`, `n_jobs` or `rows`."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    @property
+    def evaluator(self) -> Evaluator:
+        """What walks over the rows."""
+        return Evaluator(self.posterior, self.rows, self.n_jobs)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,7 +87,7 @@ class Predictive:
     @property
     def is_multiclass(self) -> bool:
         """Whether the outcome is one of three or more classes, which have no order."""
-        return self.posterior.prior.n_means > 1
+        return self.family.takes_labels
 
     def mean(self) -> Array:
         """Return the predictive mean.
@@ -92,7 +102,7 @@ class Predictive:
             return probabilities if self.is_multiclass else probabilities[:, 1]
         # Under the identity link the mean needs no draws, so chunks can be far larger.
         width = self.rows.mean.layout.starts[-1] + 8
-        size = 2**22 / width if self.family.has_sigma else CHUNK_ROWS
+        size = 2**22 / width if self.family.is_linear and self.family.mean_is_mu else CHUNK_ROWS
         means = self.evaluator.map_chunks(lambda chunk, _: moments.mean_and_sd(chunk, False), size)
         return means[:, 0]
 
@@ -315,7 +325,7 @@ class Predictive:
         ndarray of shape (n_draws, n_rows)
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
-        shape = (self.posterior.prior.n_means,) * self.is_multiclass
+        shape = (self.posterior.spec.n_means,) * self.is_multiclass
         return self.evaluator.all_draws(
             lambda p, _: self.expected(p), n_draws, random_state, shape=shape
         )
@@ -413,10 +423,7 @@ class Predictive:
 
     def take(self, rows: Index) -> Self:
         """Select rows by position, for the methods that read no column of X."""
-        taken = copy.copy(self)
-        taken.rows = self.rows.take(rows)
-        taken.evaluator = replace(self.evaluator, rows=taken.rows)
-        return taken
+        return self.replace(rows=self.rows.take(rows))
 
     def _quantiles(self, levels: list[float]) -> Array:
         def task(mixture: Mixture, rows: Array) -> Array:
@@ -429,8 +436,9 @@ class Predictive:
 
     @property
     def _cdf_chunk_rows(self) -> float:
-        """Large chunks save overhead, but a family with aux is worth threads even on a few rows."""
-        return float(np.clip(len(self) / 4, 24 if self.family.aux_name else 256, 2 * CHUNK_ROWS))
+        """Large chunks save overhead, but a costly CDF is worth threads even on a few rows."""
+        is_costly = any(not parameter.is_scale for parameter in self.family.others)
+        return float(np.clip(len(self) / 4, 24 if is_costly else 256, 2 * CHUNK_ROWS))
 
     def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""
@@ -440,7 +448,7 @@ class Predictive:
         seed = draw_seed(random_state)
 
         def draw(p: Parameters, rows: Array) -> Array:
-            outcomes = self.family.sample(generator(seed, 2, int(rows[0])), p)
+            outcomes = self.family.sample(generator(seed, Stream.NOISE, int(rows[0])), p)
             could_overflow = self.discrete and outcomes.dtype == float
             return np.minimum(outcomes, _LARGEST_COUNT) if could_overflow else outcomes
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbayes.model.family import Family, Parameters
+from skbayes.model.families import Family, Parameters
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import solve, solve_directly
 from skbayes.posterior.mixture import TOLERANCE, Mixture
-from skbayes.posterior.new_groups import sharp_log_density
+from skbayes.posterior.new_groups import Variances, sharp_log_density
 from skbayes.support.types import Array, Index, Numeric
 
-# Limits on half**2 * (slope**2 + |curvature|) of the log density, for errors of about 1e-7.
+# Limits on half**2 * (gradient**2 + |curvature|) of the log density, for errors of about 1e-7.
 _NARROW, _NARROW_NORMAL = 1e-3, 4e-3
 _SMALLEST_TAIL = 1e-280
 
@@ -46,7 +46,7 @@ class Intervals(NamedTuple):
     def log_probability(self, family: Family, p: Parameters) -> Array:
         """The log probability of each row's interval under each draw."""
         half = self.half[:, None] if np.ndim(self.half) else self.half
-        expand = _narrow_normal if family.name == "gaussian" else _narrow
+        expand = _narrow_normal if family.is_normal else _narrow
         with np.errstate(all="ignore"):
             values, is_narrow = expand(family, self.middle[:, None], half, p)
             if (wide := np.flatnonzero(~is_narrow)).size:
@@ -65,10 +65,10 @@ class Intervals(NamedTuple):
             return np.where(error <= TOLERANCE * mean, largest + np.log(mean), np.nan)[:, None]
 
         found = (solve if self._worth_compressing(chunk) else solve_directly)(chunk, task, 1)[:, 0]
-        if family.name != "gaussian":
+        if not family.is_normal:
             for rows in chunk.blocks(np.flatnonzero(chunk.is_new)):
                 sharp = self.take(rows)._sharp(
-                    family, chunk.parameters(rows), chunk.new_variance(rows)
+                    family, chunk.parameters(rows), chunk.new_variances(rows)
                 )
                 found[rows] = np.where(np.isnan(sharp), found[rows], sharp)
         return found
@@ -77,13 +77,13 @@ class Intervals(NamedTuple):
         """Whether most intervals need their tails, judged by the fit so that no batch differs."""
         if np.ndim(self.half) or chunk.family.heavy_tailed:
             return False
-        draws, mean = chunk.draws, chunk.posterior.y_mean
-        sigma = chunk.posterior.y_sd if draws.sigma is None else draws.sigma
-        noise = chunk.family.variance(mean, mean**2, Parameters(0.0, sigma, draws.aux))
-        limit = _NARROW_NORMAL if chunk.family.name == "gaussian" else _NARROW
+        posterior, noise = chunk.posterior, chunk.posterior.y_sd**2
+        if not chunk.spec.modelled:
+            noise = chunk.family.variance(posterior.at_mean_outcome())
+        limit = _NARROW_NORMAL if chunk.family.is_normal else _NARROW
         return bool(12 * self.half**2 > limit * np.mean(noise))  # As for a row 3 sds out.
 
-    def _sharp(self, family: Family, p: Parameters, variance: Array) -> Array:
+    def _sharp(self, family: Family, p: Parameters, variances: Variances) -> Array:
         """`sharp_log_density`, for a likelihood that the interval widens."""
         middle = self.middle
         reach = family.best_eta(middle + self.half, 1.0) - family.best_eta(middle, 1.0)
@@ -91,7 +91,7 @@ class Intervals(NamedTuple):
             family,
             middle,
             p,
-            variance,
+            variances,
             np.where(np.isfinite(reach), reach**2 / 3, 0.0)[:, None],
             lambda row, moved: self.take(row).log_probability(family, moved),
         )
@@ -111,11 +111,11 @@ def _narrow_normal(family: Family, y: Array, half: Numeric, p: Parameters) -> tu
 
 def _narrow(family: Family, y: Array, half: Numeric, p: Parameters) -> tuple[Array, Array]:
     """Expand the density to second order. Also return the rows where that will do."""
-    slope, curvature = family.outcome_derivatives(y, p)
-    slope *= slope
-    is_narrow = (slope + np.abs(curvature)).max(axis=1) * np.ravel(half) ** 2 < _NARROW
+    gradient, curvature = family.outcome_derivatives(y, p)
+    gradient *= gradient
+    is_narrow = (gradient + np.abs(curvature)).max(axis=1) * np.ravel(half) ** 2 < _NARROW
     values = family.log_density(y, p)
-    values += (slope + curvature) * (half**2 / 6) + np.log(2 * half)
+    values += (gradient + curvature) * (half**2 / 6) + np.log(2 * half)
     return values, is_narrow
 
 
@@ -129,7 +129,7 @@ def _wide(family: Family, intervals: Intervals, p: Parameters, expanded: Array) 
     if (cancels := mass < 1e-6 * larger).any():
         values[cancels] = np.where(low < high, expanded, -np.inf)[cancels]
     if (lost := larger < _SMALLEST_TAIL).any():
-        far = Parameters(*(np.broadcast_to(part, lost.shape)[lost] for part in p))
+        far = p.map(lambda values: np.broadcast_to(values, lost.shape)[lost])
         ends = [
             _log_far_tail(family, np.broadcast_to(y, lost.shape)[lost], far) for y in (low, high)
         ]
@@ -140,6 +140,6 @@ def _wide(family: Family, intervals: Intervals, p: Parameters, expanded: Array) 
 
 def _log_far_tail(family: Family, y: Array, p: Parameters) -> Array:
     """The log of the tail beyond y, exact for exponential and power-law tails."""
-    slope, curvature = family.outcome_derivatives(y, p)
-    found = family.log_density(y, p) - np.log(np.abs(slope - curvature / slope))
+    gradient, curvature = family.outcome_derivatives(y, p)
+    found = family.log_density(y, p) - np.log(np.abs(gradient - curvature / gradient))
     return np.where(np.isnan(found), -np.inf, found)  # At infinity, or outside the support.

@@ -44,7 +44,7 @@ def effects_by_term(posterior: Posterior, group: Any) -> tuple[list[Any], dict[s
     """A grouping's level labels, and each term's effects, of shape (n_levels, n_draws)."""
     positions, found = posterior.groups_named(group), {}
     for k in positions:
-        for j, term in enumerate(posterior.prior.groups[k].effects):
+        for j, term in enumerate(posterior.spec.groups[k].effects):
             if UNKNOWN not in term:
-                found[term] = posterior.draws.effects[k][:, j]
-    return posterior.design.groups[posterior.prior.groups[positions[0]].grouping].labels, found
+                found[term] = posterior.draws[posterior.spec.groups[k].key][:, j]
+    return posterior.design.groups[posterior.spec.groups[positions[0]].grouping].labels, found

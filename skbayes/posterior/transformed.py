@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from skbayes.model.family import Parameters
+from skbayes.model.families import Parameters
+from skbayes.model.links import IDENTITY
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import solve
 from skbayes.posterior.evaluation import PerDraw
 from skbayes.posterior.mixture import TOLERANCE, Mixture
-from skbayes.posterior.moments import no_such_moment, typical_new_variance
+from skbayes.posterior.moments import no_such_moment
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
 from skbayes.posterior.rounding import Intervals
@@ -34,10 +35,10 @@ class TransformedPredictive(Predictive):
                 f"The {self.family.name} family models counts, which cannot be transformed. Use it "
                 "without TransformedTargetRegressor: its link function does that work."
             )
-        self.evaluator.n_jobs = 1  # The user's transformer need not be safe on threads.
+        self.n_jobs = 1  # The user's transformer need not be safe on threads.
         self.transform = transform
         mean, sd = posterior.y_mean, posterior.y_sd or 1.0
-        scale = sd if self.family.has_sigma else min(sd, mean)
+        scale = sd if self.family.support is IDENTITY else min(sd, mean)
         offsets = scale * np.array([0.25, -0.25, 1, -1, 4, -4])
         self.centre = transform.inverse(np.array([mean]))[0]
         slopes = (transform.inverse(mean + offsets) - self.centre) / offsets
@@ -136,23 +137,23 @@ class TransformedPredictive(Predictive):
         y[~sound] = np.where(is_clipped, y[~sound], limit)
         return y
 
-    def _at_nodes(self, eta: Array, sigma: Array, what: str) -> Array:
+    def _at_nodes(self, p: Parameters) -> Array:
         """y at each Gauss-Hermite node of the noise, along a new last axis."""
-        if self.family.name != "gaussian":
+        if not self.family.is_normal:
             reason = f"{self.family.name} errors pass through a nonlinear transform of y"
-            raise no_such_moment(what, reason)
-        y = self.transform.inverse(eta[..., None] + np.asarray(sigma)[..., None] * _NODES)
+            raise no_such_moment("mean", reason)
+        y = self.transform.inverse(p.eta[..., None] + np.asarray(p.sigma)[..., None] * _NODES)
         lost = ~np.isfinite(y)
         if (lost @ _WEIGHTS).max() > 1e-4:
             raise no_such_moment(
-                what, "the model gives weight to values that the transform cannot undo"
+                "mean", "the model gives weight to values that the transform cannot undo"
             )
         return np.where(lost, y[..., len(_NODES) // 2, None], y)
 
     def expected(self, p: Parameters) -> Array:
         if self.slope is not None:
             return self.transform.inverse(super().expected(p))
-        return self._at_nodes(p.eta, p.sigma, "mean") @ _WEIGHTS
+        return self._at_nodes(p) @ _WEIGHTS
 
     def mean(self) -> Array:
         if self.slope is None:
@@ -167,13 +168,14 @@ class TransformedPredictive(Predictive):
         def on_chunk(chunk: Chunk, span: slice) -> Array:
             def task(mixture: Mixture, rows: Array) -> Array:
                 p = mixture.parameters
-                if chunk.is_new[
-                    rows
-                ].any():  # Their means take the typical variance, over all draws.
-                    p = chunk.parameters(rows)
-                    p = p._replace(sigma=np.sqrt(p.sigma**2 + typical_new_variance(chunk, rows)))
+                if (
+                    chunk.is_new[rows].any() and self.family.is_normal
+                ):  # Their means take the median variance, over all draws.
+                    p, variance = chunk.parameters(rows), chunk.new_variances(rows)["eta"]
+                    variance = np.median(variance, axis=1, keepdims=True)
+                    p = p.replace(sigma=np.sqrt(p.sigma**2 + variance))
                     mixture = Mixture(self.family, p)
-                y = self._at_nodes(p.eta, p.sigma, "mean")
+                y = self._at_nodes(p)
                 mean = mixture.average(y @ _WEIGHTS)
                 squares = (y - mean[:, None, None]) ** 2 @ _WEIGHTS
                 variance, error = mixture.average_with_error(squares)
@@ -181,6 +183,11 @@ class TransformedPredictive(Predictive):
                     [mean, np.sqrt(np.where(error <= 10 * TOLERANCE * variance, variance, np.nan))]
                 )
 
+            if self.family.is_normal and chunk.needs_nodes.any():
+                reason = (
+                    "a new group's sigma is lognormal, and passes through a nonlinear transform"
+                )
+                raise no_such_moment("mean", reason)
             return solve(chunk, task, 2)
 
         mean, sd = self.evaluator.map_chunks(on_chunk).T

@@ -1,13 +1,13 @@
-"""Judge a run of MCMC."""
+"""Diagnose a run of MCMC."""
 
 from typing import Any
 
 import numpy as np
 
-from skbayes.model.description import ModelPrior
 from skbayes.model.draws import Draws
+from skbayes.model.specification import Specification
 from skbayes.samplers.diagnostics import chain_statistics
-from skbayes.samplers.request import Request, Result
+from skbayes.samplers.request import Result
 from skbayes.support.messages import listing
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array
@@ -17,17 +17,17 @@ MIN_ESS_SHARE = 0.1
 _N_WORST = 3
 
 
-def independent(prior: ModelPrior, draws: Draws, sampler: str) -> Result:
+def independent(spec: Specification, draws: Draws, sampler: str) -> Result:
     """Wrap draws that are independent by construction, and so need no check."""
     size = float(len(draws))
-    return Result(prior, draws, sampler, _record(1.0, size, size, 0, 0, []))
+    return Result(spec, draws, sampler, _record(1.0, size, size, 0, 0, []))
 
 
-def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> Result:
-    """Check the population-level parameters and the worst-placed group effects."""
-    names, values = draws.table(prior)
-    for group, effects in zip(prior.groups, draws.effects):
-        flat = effects.reshape(-1, len(draws))
+def diagnose(spec: Specification, draws: Draws, n_repairs: int) -> dict[str, Any]:
+    """Check the population-level parameters and the worst-placed of any group effects."""
+    names, values = draws.table(spec)
+    for group in (group for group in spec.groups if group.key in draws.arrays):
+        flat = draws[group.key].reshape(-1, len(draws))
         worst = _worst_placed(flat, draws.n_chains)
         names += [f"{group.effects[k % len(group.effects)]}|{group.name}" for k in worst]
         values = np.vstack([values, flat[worst]])
@@ -37,23 +37,7 @@ def judge(prior: ModelPrior, draws: Draws, sampler: str, n_repairs: int = 0) -> 
     fine &= np.isfinite(values).all(axis=1)
     poor = list(dict.fromkeys(names[k] for k in np.argsort(bulk) if not fine[k]))
     divergences = int(np.sum(draws.stats.get("diverging", 0)))
-    record = _record(r_hat.max(), bulk.min(), tail.min(), divergences, n_repairs, poor)
-    return Result(prior, draws, sampler, record)
-
-
-def thinning_needed(result: Result) -> int:
-    """How many times longer a poorly mixed run should be made: from 2 to 4."""
-    ess = np.nan_to_num(min(result.diagnostics["min_ess_bulk"], result.diagnostics["min_ess_tail"]))
-    return int(np.clip(np.ceil(3 * MIN_ESS_SHARE * len(result.draws) / max(ess, 1.0)), 2, 4))
-
-
-def as_requested(result: Result, request: Request) -> Result:
-    """Thin a run that was lengthened. Its effective sample sizes cannot pass what is kept."""
-    result.draws = result.draws.thinned(request.draws)
-    if request != request.long_enough():
-        for name in ("min_ess_bulk", "min_ess_tail"):
-            result.diagnostics[name] = min(result.diagnostics[name], float(request.total))
-    return result
+    return _record(r_hat.max(), bulk.min(), tail.min(), divergences, n_repairs, poor)
 
 
 def complaint(diagnostics: dict[str, Any]) -> str:

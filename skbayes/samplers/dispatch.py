@@ -1,80 +1,96 @@
 """Choose the fastest sampler that is right for a model."""
 
-import importlib
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skbayes.model.build import Training, build_data
-from skbayes.model.description import Model, ModelPrior
-from skbayes.samplers import direct_prior, exact
-from skbayes.samplers.convergence import as_requested, complaint
-from skbayes.samplers.horseshoe.slab import survey_horseshoe
-from skbayes.samplers.modes import explore
-from skbayes.samplers.propriety import check_flat_priors
+from skbayes.model.data import Model
+from skbayes.model.moments import Moments
+from skbayes.model.specification import Specification
+from skbayes.model.training import Training
+from skbayes.samplers.convergence import complaint
+from skbayes.samplers.driver import Sampler, drive
+from skbayes.samplers.gaussian import exact
+from skbayes.samplers.gaussian.collapsed import Collapsed
+from skbayes.samplers.gaussian.crossed import Crossed
+from skbayes.samplers.laplace.propriety import check_flat_priors
+from skbayes.samplers.metropolis.sampler import Independence
+from skbayes.samplers.modes.search import explore
+from skbayes.samplers.modes.slab import survey_horseshoe
+from skbayes.samplers.modes.survey import Survey
+from skbayes.samplers.modes.widening import survey_with_weak_defaults
+from skbayes.samplers.prior import sample_from_prior
 from skbayes.samplers.request import Request, Result
-from skbayes.samplers.survey import Survey
-from skbayes.samplers.widening import survey_with_weak_defaults
 from skbayes.support.limits import check_size
 from skbayes.support.parallel import serial_blas
 
-# Modules with a `sample(survey, request)` that returns None to hand over to the next. They are
-# imported in turn, so that numba and PyMC load only when a model needs them.
-_ORDINARY = ("independence", "collapsed", "crossed", "hamiltonian.sampler")
-_HORSESHOE = ("horseshoe.sampler", "hamiltonian.sampler")
-_PYMC = ("pymc_nuts",)
 
+def sample(
+    spec: Specification, moments: Moments, training: Training | None, request: Request
+) -> Result:
+    """Draw from the posterior, and warn if the draws cannot be trusted.
 
-def sample(prior: ModelPrior, training: Training, request: Request) -> Result:
-    """Draw from the posterior, and warn if the draws cannot be trusted."""
-    n_parameters = len(prior.coefficient_names) + sum(g.n_levels * len(g.sd) for g in prior.groups)
+    Only the exact sampler can do with the `moments` alone.
+    """
+    n_parameters = len(spec.coefficient_names) + sum(g.n_levels * len(g.sd) for g in spec.groups)
     check_size(
         n_parameters * request.total,
         f"{request.total:,} draws of {n_parameters:,} coefficients and group effects",
         "Ask for fewer draws or chains.",
     )
     if request.prior_only:
-        return direct_prior.sample(prior, request)
-    if request.engine == "auto" and exact.applies(prior):
-        return exact.sample(prior, training.moments, request)
+        return sample_from_prior(spec, request)
+    if request.engine == "auto" and exact.accepts(spec):
+        return exact.sample(spec, moments, request)
+    assert training is not None
     try:
-        survey = _survey(prior, training, request.n_jobs)
-        result = as_requested(_run_mcmc(survey, request), request)
+        # Proposals and trajectories stray to where densities overflow, and are rejected there.
+        with serial_blas(), np.errstate(all="ignore"):
+            survey = _survey(spec, training, request.n_jobs)
+            results = (drive(kind, survey, request) for kind in _samplers(spec, request))
+            result = next(filter(None, results), None)
     except np.linalg.LinAlgError as error:
         raise ValueError(
             "The posterior is too sharp to sample. The model can probably fit y exactly, which "
             "leaves no noise to estimate: use fewer terms or more rows, or a prior_sigma or "
             "prior_aux that keeps the noise away from zero."
         ) from error
+    if result is None:
+        raise NotImplementedError("No sampler knows all the terms of this model.")
     result.diagnostics["converged"] &= survey.is_complete
     if not result.diagnostics["converged"]:
         warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
     return result
 
 
-def final_model(prior: ModelPrior, training: Training) -> Model:
+def final_model(spec: Specification, training: Training) -> Model:
     """The model that `sample` would draw from, with any default priors widened."""
-    return _survey(prior, training, None).model
-
-
-def _survey(prior: ModelPrior, training: Training, n_jobs: int | None) -> Survey:
-    model = Model(prior, build_data(prior, training))
-    check_flat_priors(model)
+    if exact.accepts(spec):
+        return training.model(exact.with_weak_defaults(spec, training.moments).spec)
     with serial_blas(), np.errstate(all="ignore"):
-        if exact.applies(prior):
-            model.prior = exact.with_weak_defaults(prior, training.moments).prior
-            return explore(model, n_jobs)
-        return (survey_horseshoe if prior.shrinkage else survey_with_weak_defaults)(model, n_jobs)
+        return _survey(spec, training, None).model
 
 
-def _run_mcmc(survey: Survey, request: Request) -> Result:
-    prior = survey.model.prior
-    names = _HORSESHOE if prior.shrinkage else _ORDINARY
-    for name in _PYMC if request.engine == "pymc" or prior.needs_pymc else names:
-        sampler = importlib.import_module(f"skbayes.samplers.{name}")
-        # Proposals and trajectories stray to where densities overflow, and are rejected there.
-        with serial_blas(), np.errstate(all="ignore"):
-            if (result := sampler.sample(survey, request)) is not None:
-                return result
-    raise AssertionError("The last sampler of each list takes every model.")
+def _survey(spec: Specification, training: Training, n_jobs: int | None) -> Survey:
+    if exact.accepts(spec):
+        check_flat_priors(model := final_model(spec, training))
+        return explore(model, n_jobs)
+    check_flat_priors(model := training.model(spec))
+    return (survey_horseshoe if spec.shrinkage else survey_with_weak_defaults)(model, n_jobs)
+
+
+def _samplers(spec: Specification, request: Request) -> Iterator[type[Sampler]]:
+    """The fast paths, then the general one. PyMC and numba load only when a model gets that far."""
+    if request.engine == "pymc" or spec.needs_pymc:
+        from skbayes.samplers.pymc.sampler import PyMC
+
+        yield PyMC
+        return
+    yield from (Independence, Collapsed, Crossed)
+
+    from skbayes.samplers.hamiltonian.sampler import NoUTurn
+    from skbayes.samplers.horseshoe.sampler import Gibbs
+
+    yield from (Gibbs, NoUTurn)

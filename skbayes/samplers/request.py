@@ -1,18 +1,19 @@
 """What every sampler is asked for, and what it returns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import IntEnum
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from skbayes.model.description import ModelPrior
 from skbayes.model.draws import Draws
+from skbayes.model.specification import Specification
 from skbayes.support.messages import check_between, check_choice, check_count
-from skbayes.support.seeds import generator
+from skbayes.support.seeds import Stream, generator
 
-# R-hat and the effective sample size are too noisy to judge a run shorter than this.
-_JUDGED_DRAWS = 4000
+# R-hat and the effective sample size are too noisy to diagnose a run shorter than this.
+_DIAGNOSED_DRAWS = 4000
 
 NUTS_STATISTICS = (
     "lp",
@@ -24,6 +25,12 @@ NUTS_STATISTICS = (
     "diverging",
 )
 """What the No-U-Turn samplers record of each draw, under ArviZ's names."""
+
+
+class Part(IntEnum):
+    """The independent parts of a fit's stream of random numbers."""
+
+    METROPOLIS, COEFFICIENTS, EFFECTS, HAMILTONIAN, PYMC, HORSESHOE, CROSSED, SURROGATE = range(8)
 
 
 @dataclass(frozen=True)
@@ -59,20 +66,21 @@ class Request:
         """The number of draws over all chains."""
         return self.draws * self.chains
 
-    def long_enough(self) -> "Request":
-        """The same request, lengthened if it is too short to judge convergence by."""
-        return replace(self, draws=max(self.draws, 100, -(-_JUDGED_DRAWS // self.chains)))
+    @property
+    def draws_to_diagnose(self) -> int:
+        """The draws of each chain, or more if those are too few to show convergence."""
+        return max(self.draws, 100, -(-_DIAGNOSED_DRAWS // self.chains))
 
-    def rng(self, *stream: int) -> np.random.Generator:
-        """The generator of one stream of this fit."""
-        return generator(self.seed, 0, *stream)
+    def rng(self, *parts: int) -> np.random.Generator:
+        """The generator of this fit, or of one `Part` of it."""
+        return generator(self.seed, Stream.FIT, *map(int, parts))
 
 
 @dataclass
 class Result:
-    """The priors as they were used, the draws, the name of the sampler, and its `diagnostics_`."""
+    """The model with its priors as they were used, the draws, the name of the sampler, and its `diagnostics_`."""
 
-    prior: ModelPrior
+    spec: Specification
     draws: Draws
     sampler: str
     diagnostics: dict[str, Any]

@@ -102,10 +102,16 @@ def kept_warning_filters() -> AbstractContextManager[Any]:
     return warnings.catch_warnings() if per_thread else _shared_filters
 
 
+def keep_freed_memory() -> None:
+    """Free one large array. Until glibc has seen that, work in blocks goes half on page faults."""
+    np.empty(2**21)
+
+
 def map_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
     """Apply `function` to each item, in order. An interrupt cancels the items not yet begun."""
+    keep_freed_memory()
     n_threads = min(count_threads(n_jobs), len(items))
     if len(items) <= 1:
         return [function(item) for item in items]

@@ -1,10 +1,17 @@
 """From scikit-learn's `random_state` to NumPy generators."""
 
+from enum import IntEnum
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+
+
+class Stream(IntEnum):
+    """What a seed is used for. A stored model's answers depend on these numbers."""
+
+    FIT, LABELS, NOISE, SUBSET = range(4)
 
 
 def draw_seed(random_state: Any) -> int:
@@ -18,10 +25,16 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
 
 
-def generator(*key: int) -> np.random.Generator:
-    """Return the generator for a key of non-negative integers; keys give independent streams.
+def generator(seed: int, stream: Stream, *parts: int) -> np.random.Generator:
+    """Return one of a seed's independent streams, or a numbered part of one."""
+    return _generator(seed, stream.value, *parts)
 
-    The key is the seed sequence's spawn key, so that no stream is the one that
-    `numpy.random.default_rng(seed)` gives the code which simulated the data.
-    """
+
+def fixed_generator() -> np.random.Generator:
+    """Return the same generator every time, for choices that need only be scattered."""
+    return _generator(0)
+
+
+def _generator(*key: int) -> np.random.Generator:
+    # As a spawn key, a seed never gives the stream of the `default_rng` that simulated the data.
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(0, spawn_key=key)))

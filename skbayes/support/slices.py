@@ -3,12 +3,6 @@
 import itertools
 from collections.abc import Iterable
 
-import numpy as np
-
-# glibc hands freed memory back to the system until it has once seen a larger array freed. Work in
-# blocks would then spend half its time on page faults.
-np.empty(2**21)
-
 
 def blocks(n_items: int, size: float) -> list[slice]:
     """Cut `range(n_items)` into consecutive slices of about `size` items."""

@@ -13,7 +13,7 @@ from skbayes import metrics
 from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
 from skbayes.model.families import FAMILIES
-from skbayes.model.family import Parameters
+from skbayes.model.families.family import Parameters
 from skbayes.posterior.rounding import Intervals
 from tests.helpers import Z, estimator, simulate
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from skbayes.model.families import FAMILIES
-from skbayes.model.family import Parameters
+from skbayes.model.families.family import Parameters
 from skbayes.model.special import log_rising, log_rising_slope
 from skbayes.model.student import student_cdf
 from skbayes.posterior.mixture import Mixture

@@ -174,8 +174,8 @@ def test_no_reference_level_changes_the_prior(kind, formula):
         model = estimator(kind, formula.format(a=a, b=b), prior_only=True, draws=5).fit(X, y)
         posterior = model.posterior_
         rows = posterior.design.encode(posterior.design.table(X))
-        columns = posterior.prior.outputs[0].basis(rows.mean.matrix()).dense()
-        root = columns / posterior.prior.coefficient_constants[1]
+        columns = posterior.spec.predictors[0].basis(rows.mean.matrix()).dense()
+        root = columns / posterior.spec.coefficient_densities[1]
         return root @ root.T
 
     np.testing.assert_allclose(
@@ -302,7 +302,7 @@ def test_an_empty_first_level_leaves_an_interaction_as_it_was(kind, formula):
         X["b"], y = rng.choice(["u", "v"], 120), rng.gamma(20, 300, 120)
         declared = X.assign(a=pd.Categorical(X["a"], list("abcdefgh")))
         rows = describe_problem(estimator(kind, formula), read_table(declared), y, None)
-        assert abs(rows.prior.outputs[0].mix).max() < 1e5
+        assert abs(rows.prior.predictors[0].mix).max() < 1e5
         if kind == "gaussian":
             first, second = (estimator(kind, formula).fit(each, y) for each in (X, declared))
             assert abs(second.sigma_ / first.sigma_ - 1) < 0.02

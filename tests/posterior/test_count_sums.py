@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from skbayes.model.families import FAMILIES
-from skbayes.model.family import Parameters
+from skbayes.model.families.family import Parameters
 from skbayes.posterior.count_sums import component_cdfs
 
 REFERENCE = {

@@ -32,7 +32,7 @@ from tests.helpers import assert_same_distribution, estimator, read, simulate
 
 
 def all_draws(model):
-    groups = dict.fromkeys(group.name for group in model.posterior_.prior.groups)
+    groups = dict.fromkeys(group.name for group in model.posterior_.spec.groups)
     return pd.concat(
         [model.posterior_draws(), *(model.group_draws(g).iloc[:, :2] for g in groups)], axis=1
     )

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from skbayes.samplers import independence, metropolis
-from skbayes.samplers.proposal import Component, Proposal
+from skbayes.samplers.metropolis.proposal import Component, Proposal
 from skbayes.samplers.request import Request
-from skbayes.samplers.taylor import TaylorBracket
+from skbayes.samplers.metropolis.taylor import TaylorSurrogate
 from tests.helpers import KINDS, estimator, simulate
 
 
@@ -28,9 +28,9 @@ def assert_bracket_holds(target, centre, factor):
     rng = np.random.default_rng(1)
     points = centre[:, None] + factor @ rng.standard_t(4, (len(centre), 400))
     with np.errstate(all="ignore"):
-        value, slack = target.log_weights(points, np.zeros(400))
-        assert np.mean(slack > 0) > 0.5
-        assert (np.abs(value - target.exact(points)) <= slack + 1e-8).all()
+        value, error_bound = target.log_weights(points, np.zeros(400))
+        assert np.mean(error_bound > 0) > 0.5
+        assert (np.abs(value - target.exact(points)) <= error_bound + 1e-8).all()
 
 
 @pytest.mark.parametrize("kind", ["binary", "poisson", "binomial"])
@@ -39,13 +39,13 @@ def test_the_taylor_bracket_holds_with_rows_of_high_leverage(kind, n, monkeypatc
     X, y = simulate(kind, n=n)
     X.loc[:2, "x"] = 9.0
     target, centre, factor = target_of(estimator(kind, "x + z + a"), X, y, monkeypatch)
-    assert isinstance(target.bracket, TaylorBracket)
+    assert isinstance(target.surrogate, TaylorSurrogate)
     assert_bracket_holds(target, centre, factor)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_single_precision_bracket_holds(kind, monkeypatch):
-    monkeypatch.setattr(TaylorBracket, "applies", lambda model: False)
+    monkeypatch.setattr(TaylorSurrogate, "applies", lambda model: False)
     X, y = simulate(kind, n=1500)
     model = estimator(kind, "x + z + a", **({"sigma_formula": "x"} if kind == "gaussian" else {}))
     assert_bracket_holds(*target_of(model, X, y, monkeypatch, X["exposure"]))
@@ -53,18 +53,18 @@ def test_the_single_precision_bracket_holds(kind, monkeypatch):
 
 def test_single_precision_is_not_used_where_it_cannot_resolve_y(monkeypatch):
     X, y = simulate("student_t", n=300)
-    assert target_of(estimator("student_t", "x"), X, y + 1e7, monkeypatch)[0].bracket is None
+    assert target_of(estimator("student_t", "x"), X, y + 1e7, monkeypatch)[0].surrogate is None
 
 
 def test_a_bracket_changes_no_accept_step(monkeypatch):
     def log_likelihood(points):
         return -np.abs(points**3).sum(axis=0) / 4
 
-    def bracket(points):
+    def surrogate(points):
         return log_likelihood(points) + 0.2 * np.sin(99 * points[0]), np.full(points.shape[1], 0.2)
 
-    def first_run(bracket):
-        target = metropolis.Target(log_likelihood, lambda points: 0.0, bracket)
+    def first_run(surrogate):
+        target = metropolis.Target(log_likelihood, lambda points: 0.0, surrogate)
         return next(
             metropolis.run_chains(
                 target,
@@ -76,4 +76,4 @@ def test_a_bracket_changes_no_accept_step(monkeypatch):
         )[0]
 
     monkeypatch.setattr(metropolis, "_adapt", lambda target, proposal, *_: (proposal, 0.9))
-    np.testing.assert_array_equal(first_run(bracket), first_run(None))
+    np.testing.assert_array_equal(first_run(surrogate), first_run(None))

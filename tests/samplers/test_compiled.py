@@ -10,7 +10,7 @@ from skbayes.design.table import read_table
 from skbayes.estimators.problem import describe_problem
 from skbayes.model import special
 from skbayes.model.build import build_data
-from skbayes.model.description import Model
+from skbayes.model.specification import Model
 from skbayes.priors import Horseshoe, Laplace
 from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
@@ -18,7 +18,7 @@ from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains
 from skbayes.samplers.hamiltonian.nuts import Metric
 from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
-from skbayes.samplers.pilot import run_pilot
+from skbayes.samplers.laplace.approximation import approximate
 from skbayes.samplers.request import Request
 from tests.helpers import KINDS, Z, estimator, simulate
 
@@ -26,11 +26,11 @@ from tests.helpers import KINDS, Z, estimator, simulate
 def assert_gradient_is_right(model, X, y, weights=None):
     problem = describe_problem(model, read_table(X), y, weights)
     description, request = (
-        Model(problem.prior, build_data(problem.prior, problem.training)),
+        Model(problem.spec, build_data(problem.spec, problem.training)),
         Request(chains=1),
     )
     with Workers(request) as workers:
-        chains = Chains(Assembly(description), run_pilot(description), request, workers)
+        chains = Chains(Assembly(description), approximate(description), request, workers)
     size, state = chains.assembly.size, chains.chains[0].states[0]
     chains.metric = Metric(np.ones(size), np.zeros((0, 0)))
 

@@ -13,7 +13,7 @@ from benchmarks.modes import Z, check
 from skbayes import BayesianLinearRegression, HierarchicalRegression, priors
 from skbayes.design.table import read_table
 from skbayes.estimators.problem import describe_problem
-from skbayes.samplers import dispatch, modes, pilot
+from skbayes.samplers import dispatch, modes, laplace
 from tests.helpers import estimator, simulate
 
 
@@ -94,8 +94,8 @@ def test_a_slope_is_found_within_groups_where_that_has_the_mass(family, formula,
 
 
 def test_a_log_concave_model_is_climbed_once(monkeypatch):
-    runs, run = [], pilot._Fitter.run
-    monkeypatch.setattr(pilot._Fitter, "run", lambda *args: runs.append(1) or run(*args))
+    runs, run = [], laplace._Fitter.run
+    monkeypatch.setattr(laplace._Fitter, "run", lambda *args: runs.append(1) or run(*args))
     estimator("binary", "x + a").fit(*simulate("binary", 2000))
     assert len(runs) == 1
 
@@ -145,11 +145,11 @@ def test_the_scan_survives_variances_that_defeat_the_algebra():
 
 
 def test_a_breakdown_of_the_algebra_is_explained(monkeypatch):
-    monkeypatch.setattr(pilot, "Quadratic", mock.Mock(side_effect=np.linalg.LinAlgError))
+    monkeypatch.setattr(laplace, "Quadratic", mock.Mock(side_effect=np.linalg.LinAlgError))
     with pytest.raises(ValueError, match="fit y exactly"):
         estimator("student_t", "x + (x | g)").fit(*simulate("student_t", 3, n_groups=2))
 
 
 def prior_and_rows(formula, X, y):
     problem = describe_problem(estimator("gaussian", formula), read_table(X), y, None)
-    return problem.prior, problem.training
+    return problem.spec, problem.training

@@ -4,6 +4,7 @@ numba calls the C library for these, one number at a time. The versions here are
 bit operations, accurate to a few units in the last place.
 """
 
+import functools
 import hashlib
 import math
 import threading
@@ -16,7 +17,7 @@ import numpy as np
 from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
-from skbayes.model import families, special
+from skbayes.model import special
 from skbayes.samplers.compiled.cache import attach_cache
 
 # Kernels allocate nothing, so they go without reference counts, which threads would fight over.
@@ -30,8 +31,7 @@ _INLINE_STRICT: Any = {**_STRICT, "forceinline": True}
 kernel: Callable[[special.Function], special.Function] = numba.njit(**_FAST, **_UNWRAPPED)
 inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, inline="always")
 
-_PACKAGE = Path(__file__).parents[2]
-_SOURCES = sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("samplers/*/*.py")])
+_SOURCES = sorted(Path(__file__).parents[2].rglob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _lock = threading.Lock()
 
@@ -50,6 +50,8 @@ def compile_unit(
     because numba optimises a function's callees again inside it, and deep calls compile slowly.
     """
     with _lock:
+        for each in special.PORTABLE:
+            _register(each)
         if "unit" not in vars(function):
             # numba's cache does not notice changes to callees, so the name must carry them.
             function.__qualname__ = f"{function.__name__}_{_DIGEST}"
@@ -121,7 +123,12 @@ def _log(x: Any) -> Any:
     return compute
 
 
-assert families.FAMILIES  # Importing the families is what marks their functions as portable.
-for _function in special.PORTABLE:
-    _options = _STRICT if _function is special.log1p else _FAST
-    register_jitable(**_options, forceinline=True)(_function)
+@overload(special.where, jit_options=_INLINE_STRICT, strict=False)
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return lambda condition, if_true, if_false: if_true if condition else if_false
+
+
+@functools.cache
+def _register(function: Callable[..., Any]) -> None:
+    options = _STRICT if function is special.log1p else _FAST
+    register_jitable(**options, forceinline=True)(function)

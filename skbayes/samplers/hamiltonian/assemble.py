@@ -1,23 +1,30 @@
-"""Lay a model and its pilot fit out as the arrays of `program`."""
+"""Lay a model and its Laplace approximation out as the arrays of `program`."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skbayes.model.description import Model
-from skbayes.model.hyperparameters import Hyperparameters
+from skbayes.model.data import Model
+from skbayes.model.families.family import MAX_OTHERS
 from skbayes.samplers.hamiltonian import program
 from skbayes.samplers.hamiltonian.conditioning import condition_terms, whiten_coefficients
-from skbayes.samplers.hamiltonian.program import Coordinates, Pool, Priors, Rows, Scratch, Shrunk
-from skbayes.samplers.likelihood import Likelihood
-from skbayes.samplers.quadratic import Point, Quadratic
+from skbayes.samplers.hamiltonian.program import (
+    Coordinates,
+    Observed,
+    Pool,
+    Priors,
+    Scratch,
+    Shrunk,
+)
+from skbayes.samplers.laplace.likelihood import Likelihood
+from skbayes.samplers.laplace.quadratic import Point, Quadratic
 from skbayes.support.slices import spans
 from skbayes.support.types import Array
 
 
 class Assembly:
-    """The parts of a program that do not depend on the pilot, and where everything stands.
+    """The parts of a program that do not depend on the approximation, and where everything stands.
 
     Attributes
     ----------
@@ -28,60 +35,57 @@ class Assembly:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, prior, data = model, model.prior, model.data
-        self.hyper = hyper = Hyperparameters(prior)
-        self.width = len(prior.coefficient_names)
+        self.model, spec, data = model, model.spec, model.data
+        self.hyper = hyper = spec.hyper
+        self.width = len(spec.coefficient_names)
         self.n_head = hyper.size + self.width
-        self.spans = spans((g.n_levels * len(g.sd) for g in prior.groups), self.n_head)
-        self.shrunk = np.zeros(0, int) if prior.shrinkage is None else prior.shrinkage.positions
+        self.spans = spans((g.n_levels * len(g.sd) for g in spec.groups), self.n_head)
+        self.shrunk = np.zeros(0, int) if spec.shrinkage is None else spec.shrinkage.positions
         self.size = max([self.n_head, *(span.stop for span in self.spans)]) + len(self.shrunk)
         self.places = [
             np.arange(span.start, span.stop).reshape(-1, group.n_levels).T
-            for span, group in zip(self.spans, prior.groups)
+            for span, group in zip(self.spans, spec.groups)
         ]
         self.order = np.concatenate([np.arange(self.n_head), *(p.ravel() for p in self.places)])
         # Fewer levels come first, so that an enclosing factor precedes those nested in it.
-        self.sequence = sorted(range(len(prior.groups)), key=lambda k: prior.groups[k].n_levels)
+        self.sequence = sorted(range(len(spec.groups)), key=lambda k: spec.groups[k].n_levels)
 
-        # Neighbouring rows of one level would each wait for the last one's sum, so deal them apart.
+        # Observed of one level add to the same sum. Interleaved with others, their additions overlap.
         n_rows = len(data.y)
         self.row_order = np.argsort(np.arange(n_rows) % max(1, n_rows // 8), kind="stable")
         self.columns: list[Array] = []
         self.sparse_rows = [self._transform_rows()]
-        outputs = self._outputs()
+        predictors = self._predictors()
         self.terms = self._terms()
-        sigma_kind = program.MODELLED_SIGMA if prior.models_sigma else int(prior.sigma is not None)
-        observed = [data.y, data.trials, data.weights, np.zeros(n_rows), *data.offsets]
+        by_row = [data.y, data.trials, data.weights, *data.offsets]
         codes = [data.codes[k][self.row_order] for k in self.sequence]
-        self.rows = Rows(
-            is_softmax=prior.n_means > 1,
-            sigma_kind=sigma_kind,
-            observed=np.array(observed, float).take(self.row_order, axis=1),
+        self.observed = Observed(
+            by_row=np.array(by_row, float).take(self.row_order, axis=1),
             columns=np.vstack([np.zeros((0, n_rows)), *self.columns]).take(self.row_order, axis=1),
             codes=np.array(codes, np.uint32).reshape(-1, n_rows),
             tally=np.column_stack(Likelihood(model).tally).astype(float).ravel(),
-            outputs=outputs,
+            predictors=predictors,
         )
-        pairs = [pair for group in prior.groups for pair in group.pairs]
+        pairs = [pair for group in spec.groups for pair in group.pairs]
         self.priors = Priors(
-            hyper.constants,
-            np.ascontiguousarray(prior.coefficient_constants.T),
+            hyper.densities,
+            np.ascontiguousarray(spec.coefficient_densities.T),
             np.array(pairs, float).reshape(-1, 3),
-            -1 if hyper.aux is None else hyper.aux,
-            0.0 if prior.aux is None else prior.aux.shift,
+            np.array([constant.prior.shift for constant in spec.constants], float),
+            -1 if hyper.scale is None else hyper.scale,
         )
 
     def _transform_rows(self) -> Pool:
         parts = []
-        for basis, span in zip(self.model.data.bases, self.model.prior.spans):
+        for basis, span in zip(self.model.data.bases, self.model.spec.spans):
             places = self.hyper.size + np.arange(span.start, span.stop)
             identity = Pool(np.arange(basis.width + 1), places, np.ones(basis.width))
             parts.append(identity if basis.transform is None else _pool(basis.transform, places))
         return _stack(parts)
 
-    def _outputs(self) -> Array:
+    def _predictors(self) -> Array:
         bases, records = self.model.data.bases, []
-        for k, (basis, span) in enumerate(zip(bases, self.model.prior.spans)):
+        for k, (basis, span) in enumerate(zip(bases, self.model.spec.spans)):
             start = self.size + span.start
             if basis.transform is not None:
                 records.append((start, 0, 0, _count_rows(self.sparse_rows)))
@@ -93,20 +97,20 @@ class Assembly:
             else:
                 records.append((start, basis.width, sum(map(len, self.columns)), -1))
                 self.columns.append(basis.columns.T)
-        return np.array(records, program.OUTPUT)
+        return np.array(records, program.PREDICTOR)
 
     def _terms(self) -> Array:
         terms = np.zeros(len(self.sequence), program.TERM)
         self.n_planes = pseudo_data = 0
         for place, k in enumerate(self.sequence):
-            group, angles = self.model.prior.groups[k], self.hyper.angles[k]
+            group, angles = self.model.spec.groups[k], self.hyper.angles[k]
             size, area = len(group.sd), group.n_levels * len(group.sd)
             terms[place] = (
-                *(self.spans[k].start, group.n_levels, size, group.output),
+                *(self.spans[k].start, group.n_levels, size, group.predictor),
                 *(sum(map(len, self.columns)), self.hyper.sds[k].start),
                 *(angles.start, angles.stop - angles.start, -1, pseudo_data, self.n_planes),
             )
-            self.columns.append(self.model.data.slopes[k].T)
+            self.columns.append(self.model.data.group_columns[k].T)
             pseudo_data += area * (size + 1 + self.width)
             self.n_planes += area * size * program.N_PLANES
         return terms
@@ -115,11 +119,11 @@ class Assembly:
         """Complete the program with the coordinates that the approximation at `point` gives."""
         terms, sparse_rows, pseudo_data = self.terms.copy(), list(self.sparse_rows), [np.zeros(0)]
         for place, term in enumerate(condition_terms(point, quadratic, self.sequence)):
-            pseudo_data += [term.information.T.ravel(), term.pulls.T.ravel()]
+            pseudo_data += [term.information.T.ravel(), term.scores.T.ravel()]
             if term.couplings:
                 terms[place]["coupling_row"] = _count_rows(sparse_rows)
                 by_effect = (
-                    np.arange(term.pulls[..., 0].size).reshape(len(term.pulls), -1).T.ravel()
+                    np.arange(term.scores[..., 0].size).reshape(len(term.scores), -1).T.ravel()
                 )
                 matrix = sparse.csr_array(-sparse.hstack(list(term.couplings.values())))[by_effect]
                 places = np.concatenate([self.places[k].ravel() for k in term.couplings])
@@ -130,27 +134,28 @@ class Assembly:
         )
         centre = np.concatenate([point.t, point.theta + quadratic.theta_step])
         coordinates = Coordinates(centre, order, *found[:2], terms, np.concatenate(pseudo_data))
-        scales = self.model.prior.shrinkage
+        scales = self.model.spec.shrinkage
         own = (
             (np.zeros(0),) * 2
             if scales is None
             else (np.array(scales.local.constants()), scales.units)
         )
         shrunk = Shrunk(
-            len(self.hyper.constants) - 2,
+            len(self.hyper.densities) - 2,
             self.n_head - len(self.shrunk),
             own[0],
             own[1],
             *found[2:],
         )
-        return self.rows, self.priors, coordinates, shrunk, _stack(sparse_rows)
+        return self.observed, self.priors, coordinates, shrunk, _stack(sparse_rows)
 
     def scratch(self) -> Scratch:
         """Allocate one chain's working memory."""
         most = int(self.terms["n_effects"].max(initial=0))
         return Scratch(
             np.zeros(self.size + self.width),
-            np.zeros((len(self.rows.outputs) + 3, program.BLOCK_ROWS)),
+            np.zeros((len(self.observed.predictors) + 2, program.BLOCK_ROWS)),
+            np.zeros((2, MAX_OTHERS)),
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
             np.zeros((6, self.n_head)),

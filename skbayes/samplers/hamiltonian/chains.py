@@ -9,10 +9,10 @@ from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, Chain, Metric, Run
 from skbayes.samplers.hamiltonian.units import entry_point, link
-from skbayes.samplers.likelihood import Likelihood
-from skbayes.samplers.pilot import Pilot
-from skbayes.samplers.quadratic import Point, Quadratic
-from skbayes.samplers.request import NUTS_STATISTICS, Request
+from skbayes.samplers.laplace.approximation import Laplace
+from skbayes.samplers.laplace.likelihood import Likelihood
+from skbayes.samplers.laplace.quadratic import Point, Quadratic
+from skbayes.samplers.request import NUTS_STATISTICS, Part, Request
 from skbayes.support.types import Array
 
 _MAX_DENSE = 64
@@ -34,9 +34,9 @@ class Chains:
     """All chains of one fit. They pool what they learn, in an order that threads cannot change."""
 
     def __init__(
-        self, assembly: Assembly, pilot: Pilot, request: Request, workers: Workers
+        self, assembly: Assembly, laplace: Laplace, request: Request, workers: Workers
     ) -> None:
-        self.assembly, self.workers, self.rng = assembly, workers, request.rng(3)
+        self.assembly, self.workers, self.rng = assembly, workers, request.rng(Part.HAMILTONIAN)
         size, n_hyper = assembly.size, assembly.hyper.size
         self.chains = [
             Chain(
@@ -50,19 +50,17 @@ class Chains:
             for _ in range(request.chains)
         ]
         scale = np.ones(size)
-        scale[:n_hyper] = np.minimum(np.sqrt((pilot.t_factor**2).sum(axis=1)), 0.7)
+        scale[:n_hyper] = np.minimum(np.sqrt((laplace.t_root**2).sum(axis=1)), 0.7)
         self.metric = Metric(scale, np.zeros((0, 0)))
         for chain in self.chains:
             chain.states[0, :size] = scale * self.rng.standard_normal(size)
-            chain.states[0, :n_hyper] += pilot.point.t
-        self.arrays = assembly.program(pilot.point, pilot.quadratic)
+            chain.states[0, :n_hyper] += laplace.point.t
+        self.arrays = assembly.program(laplace.point, laplace.quadratic)
         workers.compile(self._link)
-        self._pull_in(pilot.point.t)
+        self._pull_in(laplace.point.t)
 
     def _link(self) -> None:
-        self.density, self.program = link(
-            self.assembly.model.prior.family, self.arrays, self.chains[0].scratch
-        )
+        self.density, self.program = link(self.assembly.model, self.arrays, self.chains[0].scratch)
         self.run_chain = entry_point(*self._calls(0, 1, 0.0, MAX_DEPTH)[0])
         del self.arrays
 
@@ -163,14 +161,12 @@ class Chains:
         some = some + (trace.values.mean(axis=1) - some.mean(axis=1))[:, None]
         theta, effects, t = assembly.split(some)
         likelihood = Likelihood(model)
-        derivatives = likelihood.derivatives(
-            likelihood.linear_predictors(theta, effects), hyper.noise(t)
-        )
+        derivatives = likelihood.derivatives(likelihood.linear_predictors(theta, effects), t)
         if not all(
-            np.isfinite(v).all() for v in [*derivatives.gradient, *derivatives.information.values()]
+            np.isfinite(v).all() for v in [*derivatives.scores, *derivatives.information.values()]
         ):
             return
-        quadratic = Quadratic(model, point, hyper.factors(point.t), derivatives)
+        quadratic = Quadratic(model, point, hyper.roots(point.t), derivatives)
         _, _, coordinates, shrunk, pool = assembly.program(point, quadratic)
         self.program = self.program._replace(coordinates=coordinates, shrunk=shrunk, pool=pool)
         scale = np.ones(assembly.size)

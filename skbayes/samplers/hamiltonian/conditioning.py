@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.quadratic import Point, Quadratic, inverse_root
+from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root
 from skbayes.support.types import Array, Matrix
 
 
@@ -23,14 +23,14 @@ class ConditionedTerm:
     Attributes
     ----------
     information : ndarray of shape (n_levels, n_effects, n_effects)
-    pulls : ndarray of shape (n_levels, n_effects, 1 + n_coefficients)
-        Information times pseudo-observation at the centre, then its slope in each coefficient.
+    scores : ndarray of shape (n_levels, n_effects, 1 + n_coefficients)
+        Information times pseudo-observation at the centre, then its derivative in each coefficient.
     couplings : dict of CSR array
-        Minus the slope of the pull in the effects of each earlier grouping.
+        Minus the derivative of the score in the effects of each earlier grouping.
     """
 
     information: Array
-    pulls: Array
+    scores: Array
     couplings: dict[int, Matrix]
 
 
@@ -52,13 +52,13 @@ def condition_terms(
             sizes, directions = np.linalg.eigh(information[k])
             information[k] = directions * np.maximum(sizes, 0.0)[:, None, :] @ directions.mT
         precision = information[k] + quadratic.precisions[k]
-        pulls = precision @ means[k]
+        scores = precision @ means[k]
         if couplings:
             starts = np.arange(len(precision) + 1)
             covariance = sparse.bsr_array((np.linalg.inv(precision), starts[:-1], starts)).tocsr()
             solved = {j: covariance @ matrix for j, matrix in couplings.items()}
             for j, matrix in couplings.items():
-                pulls += (matrix @ means[j].reshape(matrix.shape[1], -1)).reshape(pulls.shape)
+                scores += (matrix @ means[j].reshape(matrix.shape[1], -1)).reshape(scores.shape)
                 size = information[j].shape[1]
                 for a, b in itertools.product(range(size), repeat=2):
                     explained = matrix[:, a::size] * solved[j][:, b::size]
@@ -66,42 +66,42 @@ def condition_terms(
             for i, j in itertools.combinations(couplings, 2):
                 if (j, i) in between:
                     between[j, i] = between[j, i] - couplings[j].T @ solved[i]
-        terms.append(ConditionedTerm(information[k], pulls, couplings))
+        terms.append(ConditionedTerm(information[k], scores, couplings))
     return terms[::-1]
 
 
 def whiten_coefficients(
     point: Point, quadratic: Quadratic, hyper: Hyperparameters, order: Array, n_free: int
 ) -> tuple[Array, Array, Array, Array]:
-    """Return `whitening` and `shares`, and the information and pull of the shrunk coefficients.
+    """Return `whitening` and `shares`, and the information and score of the shrunk coefficients.
 
     The free coefficients are whitened given the shrunk ones, in directions chosen to separate the
     variances of the groups.
     """
-    free, shrunk, n_positive = order[:n_free], order[n_free:], len(hyper.constants)
-    factor = inverse_root(quadratic.curvature[np.ix_(free, free)])
-    shared = quadratic.curvature[np.ix_(shrunk, free)] @ factor
-    following = -shared @ factor.T
+    free, shrunk, n_positive = order[:n_free], order[n_free:], len(hyper.densities)
+    root = inverse_root(quadratic.curvature[np.ix_(free, free)])
+    shared = quadratic.curvature[np.ix_(shrunk, free)] @ root
+    following = -shared @ root.T
     curvature = quadratic.curvature.diagonal()[shrunk] - (shared**2).sum(axis=1)
     information = np.maximum(curvature - quadratic.prior_precision[shrunk], 0.0)
     mean = point.theta + quadratic.theta_step
-    pulls = (information + quadratic.prior_precision[shrunk]) * mean[shrunk]
+    scores = (information + quadratic.prior_precision[shrunk]) * mean[shrunk]
     # The covariance's derivative in the log variance of each effect is loading.T @ loading.
     loadings: dict[int, Array] = {}
     for sds, regression, precision in zip(hyper.sds, quadratic.regression, quadratic.precisions):
-        scaled = np.exp(point.t[sds, None]) * (precision @ regression[..., free] @ factor)
+        scaled = np.exp(point.t[sds, None]) * (precision @ regression[..., free] @ root)
         loadings.update(zip(range(sds.start, sds.stop), scaled.transpose(1, 0, 2)))
-    rotation = np.eye(len(factor))
+    rotation = np.eye(len(root))
     if loadings:
         # Unequal weights keep the directions of different effects from sharing an eigenvalue.
         total = sum(x.T @ x / (1 + 0.3 * k) for k, x in enumerate(loadings.values()))
         rotation = np.linalg.eigh(total)[1]
-        factor = factor @ rotation
-    shares = np.zeros((len(factor), n_positive + 2))
-    shares[:, -1] = np.clip(quadratic.prior_precision[free] @ factor**2, 0.0, 1 - 1e-9)
+        root = root @ rotation
+    shares = np.zeros((len(root), n_positive + 2))
+    shares[:, -1] = np.clip(quadratic.prior_precision[free] @ root**2, 0.0, 1 - 1e-9)
     for k, loading in loadings.items():
         shares[:, k] = ((loading @ rotation) ** 2).sum(axis=0) / (1 - shares[:, -1])
     explained = shares[:, :-1].sum(axis=1, keepdims=True)
     shares[:, :-1] /= np.maximum(explained, 1.0)
-    shares[:, -2 if hyper.sigma is None else hyper.sigma] = np.maximum(1 - explained[:, 0], 0.0)
-    return np.ascontiguousarray(np.vstack([factor.T, following])), shares, information, pulls
+    shares[:, -2 if hyper.scale is None else hyper.scale] = np.maximum(1 - explained[:, 0], 0.0)
+    return np.ascontiguousarray(np.vstack([root.T, following])), shares, information, scores

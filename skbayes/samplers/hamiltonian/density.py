@@ -7,7 +7,7 @@ from skbayes.model.special import exp, log
 from skbayes.samplers.compiled.jit import constant, inlined
 from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy, dot, fill
 from skbayes.samplers.hamiltonian.linear import gather, scatter
-from skbayes.samplers.hamiltonian.program import CONSTANT_SIGMA, Coordinates, Program, Scratch
+from skbayes.samplers.hamiltonian.program import Coordinates, Program, Scratch
 from skbayes.samplers.hamiltonian.shrinkage import transform_shrunk
 from skbayes.support.types import Array
 
@@ -39,14 +39,14 @@ def log_density(
     program: Program, position: Array, gradient: Array, values: Array, scratch: Scratch
 ) -> float:
     """Return the log density, and write its gradient and the parameters' values."""
-    rows, priors, coordinates, shrunk, pool, family, log_likelihood, forward, backward = program
+    observed, priors, coordinates, shrunk, pool, loop, log_likelihood, forward, backward = program
     terms = coordinates.terms
     order = coordinates.order
     adjoint = scratch.adjoint
     vectors = scratch.vectors
     width, n_free, n_positive = len(order), len(coordinates.shares), len(priors.positive)
     n_hyper = len(coordinates.centre) - width
-    centre, theta_slope = coordinates.centre[n_hyper:], adjoint[n_hyper : n_hyper + width]
+    centre, theta_adjoint = coordinates.centre[n_hyper:], adjoint[n_hyper : n_hyper + width]
     shift, amounts, free = vectors[_SHIFT, :width], vectors[_AMOUNTS], vectors[_FREE, :n_free]
     fill(adjoint, 0.0)
     copy(values[:n_hyper], position)
@@ -55,8 +55,7 @@ def log_density(
         vectors[_RATIOS, k] = exp(2.0 * (position[k] - coordinates.centre[k]))
         value, adjoint[k] = positive_log_density(position[k], priors.positive[k])
         total += value
-    follows_sigma = rows.sigma_kind == CONSTANT_SIGMA
-    precision = 1.0 / vectors[_RATIOS, 0] if follows_sigma else 1.0
+    precision = 1.0 / vectors[_RATIOS, priors.scale] if priors.scale >= 0 else 1.0
 
     total += _stretch(coordinates, position[n_hyper:], vectors)
     total += transform_shrunk(shrunk, position, precision, free, amounts[n_free:], _FORWARD)[0]
@@ -68,7 +67,7 @@ def log_density(
         k = order[j]
         shift[k] = free[j] if j < n_free else amounts[j]
         values[n_hyper + k] = centre[k] + shift[k]
-        value, theta_slope[k] = location_log_density(values[n_hyper + k], priors.location[k])
+        value, theta_adjoint[k] = location_log_density(values[n_hyper + k], priors.location[k])
         total += value
     stored = values[len(position) :]
     fill(stored, 0.0)
@@ -77,34 +76,33 @@ def log_density(
     for k in range(len(terms)):
         total += forward(terms[k], *shared, values, shift, precision, scratch)
 
-    excess = exp(position[priors.aux]) if priors.aux >= 0 else 1.0
-    value, aux_slope = log_likelihood(
-        family, rows, pool, terms, values, priors.aux_shift + excess, scratch
-    )
-    total += value
-    if priors.aux >= 0:
-        adjoint[priors.aux] += aux_slope * excess
+    constants = scratch.constants
+    for k in range(len(priors.shifts)):
+        constants[0, k], constants[1, k] = priors.shifts[k] + exp(position[k]), 0.0
+    total += log_likelihood(loop, observed, pool, terms, values, scratch)
+    for k in range(len(priors.shifts)):
+        adjoint[k] += constants[1, k] * exp(position[k])
 
-    precision_slope = 0.0
+    precision_adjoint = 0.0
     for k in range(len(terms) - 1, -1, -1):
-        value, slope = backward(terms[k], *shared, gradient, theta_slope, precision, scratch)
+        value, derivative = backward(terms[k], *shared, gradient, theta_adjoint, precision, scratch)
         total += value
-        precision_slope += slope
+        precision_adjoint += derivative
     scatter(adjoint, pool, _FIRST, adjoint[len(position) :])
     for j in range(n_free):
-        free[j] = theta_slope[order[j]]
+        free[j] = theta_adjoint[order[j]]
     for j in range(width):
-        amounts[j] = theta_slope[order[j]] if j >= n_free else 0.0
+        amounts[j] = theta_adjoint[order[j]] if j >= n_free else 0.0
     add_dots(amounts[:width], free, coordinates.whitening, _FIRST)
     for j in range(n_free):
-        slope = gradient[n_hyper + j] = vectors[_STRETCH, j] * amounts[j]
-        in_stretch = (slope * position[n_hyper + j] + 1.0) * vectors[_DAMPING, j]
+        derivative = gradient[n_hyper + j] = vectors[_STRETCH, j] * amounts[j]
+        in_stretch = (derivative * position[n_hyper + j] + 1.0) * vectors[_DAMPING, j]
         for k in range(n_positive):
             adjoint[k] += in_stretch * coordinates.shares[j, k] * vectors[_RATIOS, k]
     copy(gradient[:n_hyper], adjoint)
-    precision_slope += transform_shrunk(
+    precision_adjoint += transform_shrunk(
         shrunk, position, precision, amounts[n_free:], gradient, _BACKWARD
     )[1]
-    if follows_sigma:
-        gradient[0] -= 2.0 * precision_slope
+    if priors.scale >= 0:
+        gradient[priors.scale] -= 2.0 * precision_adjoint
     return total

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skbayes.samplers.hamiltonian.chains import Chains, Trace
+from skbayes.samplers.modes.survey import Mode
 from skbayes.samplers.request import NUTS_STATISTICS
-from skbayes.samplers.survey import Mode
 from skbayes.support.types import Array
 
 _N_TRIAL_DRAWS, _ENOUGH_VISITS, _BURN_IN, _DF = 100, 12, 30, 4.0

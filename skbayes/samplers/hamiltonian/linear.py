@@ -24,13 +24,13 @@ def gather(out: Array, pool: Pool, first_row: int, values: Array) -> None:
 
 
 @kernel
-def scatter(adjoint: Array, pool: Pool, first_row: int, slopes: Array) -> None:
+def scatter(adjoint: Array, pool: Pool, first_row: int, derivatives: Array) -> None:
     """Carry a gradient back through `gather`."""
     starts = pool.starts[first_row:]
-    for i in range(len(slopes)):
-        slope = slopes[i]
+    for i in range(len(derivatives)):
+        derivative = derivatives[i]
         for k in range(starts[i], starts[i + 1]):
-            adjoint[pool.columns[k]] += pool.entries[k] * slope
+            adjoint[pool.columns[k]] += pool.entries[k] * derivative
 
 
 @kernel

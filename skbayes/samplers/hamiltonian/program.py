@@ -14,13 +14,12 @@ from skbayes.support.types import Array
 
 BLOCK_ROWS = 512
 N_PLANES = 11
-NO_SIGMA, CONSTANT_SIGMA, MODELLED_SIGMA = range(3)
 
-OUTPUT = np.dtype(
+PREDICTOR = np.dtype(
     [
         ("start", np.int64),  # Its first coefficient among the values.
         ("n_dense", np.int64),
-        ("column", np.int64),  # Its first row of `Rows.columns`.
+        ("column", np.int64),  # Its first row of `Observed.columns`.
         ("sparse_row", np.int64),  # Its first row in the sparse pool, or -1.
     ]
 )
@@ -29,8 +28,8 @@ TERM = np.dtype(
         ("start", np.int64),  # Its first effect among the values.
         ("n_levels", np.int64),
         ("n_effects", np.int64),
-        ("output", np.int64),
-        ("column", np.int64),  # Its first row of `Rows.columns`.
+        ("predictor", np.int64),
+        ("column", np.int64),  # Its first row of `Observed.columns`.
         ("sd", np.int64),  # Its first log sd and its first angle, among the hyperparameters.
         ("angle", np.int64),
         ("n_angles", np.int64),
@@ -52,16 +51,14 @@ class Pool(NamedTuple):
     entries: Array
 
 
-class Rows(NamedTuple):
+class Observed(NamedTuple):
     """The data."""
 
-    is_softmax: bool
-    sigma_kind: int
-    observed: Array  # y, trials, weights and zeros, then each output's offset.
-    columns: Array  # (n_columns, n_rows): the dense predictors, and the terms' slopes.
+    by_row: Array  # y, trials and weights, then each linear predictor's offset.
+    columns: Array  # (n_columns, n_rows): the dense predictors, and the group terms' columns.
     codes: Array  # (n_terms, n_rows)
     tally: Array  # The values of y that the normalizer sees, and their weights.
-    outputs: Array
+    predictors: Array
 
 
 class Priors(NamedTuple):
@@ -70,19 +67,19 @@ class Priors(NamedTuple):
     positive: Array  # (n_positive, 8)
     location: Array  # (n_coefficients, 6)
     pairs: Array  # (n_angles, 3): row, column and shape.
-    aux: int  # The position of aux, or -1.
-    aux_shift: float
+    shifts: Array  # What each of the family's constant parameters exceeds.
+    scale: int  # The position of the one that is the size of the noise, or -1.
 
 
 class Coordinates(NamedTuple):
     """The map from a position to the values."""
 
-    centre: Array  # The hyperparameters and coefficients of the pilot.
+    centre: Array  # The hyperparameters and coefficients at the mode.
     order: Array  # The free coefficients, which are whitened, and then the shrunk ones.
     whitening: Array  # (n_coefficients, n_free): how each direction moves the free coefficients.
     shares: Array  # (n_free, n_positive + 2): see `density._stretch`.
     terms: Array  # In the order in which they are conditioned on one another.
-    pseudo_data: Array  # For each term, the information, the pull, and its slope in theta.
+    pseudo_data: Array  # For each term, the information, the score, and its derivative in theta.
 
 
 class Shrunk(NamedTuple):
@@ -93,18 +90,18 @@ class Shrunk(NamedTuple):
     constants: Array  # The prior of a local scale.
     units: Array
     information: Array
-    pulls: Array
+    scores: Array
 
 
 class Program(NamedTuple):
     """A model's arrays, and pointers to the compiled units that read them."""
 
-    rows: Rows
+    observed: Observed
     priors: Priors
     coordinates: Coordinates
     shrunk: Shrunk
     pool: Pool
-    family: Any
+    family_loop: Any
     log_likelihood: Any
     forward: Any
     backward: Any
@@ -114,7 +111,8 @@ class Scratch(NamedTuple):
     """One chain's working memory."""
 
     adjoint: Array  # The gradient in the values.
-    etas: Array  # (n_outputs + 3, BLOCK_ROWS)
+    etas: Array  # (n_predictors + 2, BLOCK_ROWS)
+    constants: Array  # (2, MAX_OTHERS): the family's constant parameters, and the gradient in them.
     planes: Array
     small: Array  # (3, max_effects, max_effects)
     vectors: Array  # (6, n_hyperparameters + n_coefficients)

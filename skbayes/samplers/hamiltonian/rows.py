@@ -1,164 +1,108 @@
 """The compiled log likelihood and its gradient, in cache-sized blocks of rows."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
-from skbayes.model.family import Family
-from skbayes.model.special import exp, expit, log
-from skbayes.samplers.compiled.jit import inlined, kernel
-from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy, fill
+from skbayes.model.families import Family, Parameter
+from skbayes.model.links import IDENTITY
+from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy
 from skbayes.samplers.hamiltonian.linear import gather, scatter
-from skbayes.samplers.hamiltonian.program import (
-    BLOCK_ROWS,
-    CONSTANT_SIGMA,
-    MODELLED_SIGMA,
-    NO_SIGMA,
-    Pool,
-    Rows,
-    Scratch,
-)
+from skbayes.samplers.hamiltonian.program import BLOCK_ROWS, Observed, Pool, Scratch
 from skbayes.support.types import Array
 
 
 @functools.cache
-def family_loop(family: Family) -> Any:
-    """Return the loop that sums a family's terms, and replaces eta by the gradient in it."""
-    log_kernel, gradient = family.kernel, family.gradient
-    normalizer, normalizer_slope = family.normalizer, family.normalizer_slope
+def family_loop(family: Family, modelled: tuple[Parameter, ...]) -> Callable[..., float]:
+    """Return the loop over a block of rows, where the `modelled` parameters have a formula.
 
-    def loop(y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array) -> Any:
-        value, aux_slope = 0.0, 0.0
-        for i in range(len(eta)):
-            at, weight = eta[i], weights[i]
-            slope, in_aux = gradient(y[i], trials[i], at, aux)
-            value += weight * log_kernel(y[i], trials[i], at, aux)
-            aux_slope += weight * in_aux
-            eta[i] = weight * slope
-        for i in range(len(tally) // 2):
-            value += tally[2 * i + 1] * normalizer(tally[2 * i], aux)
-            aux_slope += tally[2 * i + 1] * normalizer_slope(tally[2 * i], aux)
-        return value, aux_slope
+    The loop sums the log likelihood, replaces each linear predictor in `etas` by its score, and
+    adds the gradient in the first row of `constants` to the second. What it reads from here is fixed
+    when it is compiled, so that a parameter which is constant or absent costs nothing in each row.
+    """
+    kernel, gradient, n_others = family.kernel, family.gradient, len(family.others)
+    normalizer, normalizer_gradient = family.normalizer, family.normalizer_gradient
+    to_mu, mu_derivative, by_row = family.to_kernel, family.to_kernel_derivative, bool(modelled)
+    fixed = [parameter for parameter in family.others if parameter not in modelled]
+    # Call the other parameters a and b. Each has a row of `etas`, or else a place in `constants`.
+    slots = [
+        (1 + modelled.index(p), 0, p.link) if p in modelled else (0, fixed.index(p), IDENTITY)
+        for p in family.others
+    ]
+    (a_row, a_place, a_link), (b_row, b_place, b_link), *_ = slots + [(0, 0, IDENTITY)] * 2
+    (to_a, a_derivative), (to_b, b_derivative) = a_link.onto(IDENTITY), b_link.onto(IDENTITY)
 
-    loop.__name__ = f"{family.name}_loop"
+    def loop(
+        y: Array, trials: Array, weights: Array, etas: Array, constants: Array, tally: Array
+    ) -> float:
+        eta, a_eta, b_eta = etas[0], etas[a_row], etas[b_row]
+        a, b, value, in_a, in_b = constants[0, a_place], constants[0, b_place], 0.0, 0.0, 0.0
+        for i in range(len(y)):
+            at, a_at, b_at, weight = (
+                eta[i],
+                a_eta[i] if a_row else a,
+                b_eta[i] if b_row else b,
+                weights[i],
+            )
+            others = (to_a(a_at), to_b(b_at))[:n_others]
+            term = kernel(y[i], trials[i], to_mu(at), *others)
+            own = gradient(y[i], trials[i], to_mu(at), *others) + (0.0, 0.0)  # noqa: RUF005
+            a_score, b_score = own[1], own[2]
+            if by_row:
+                term += normalizer(y[i], *others)
+                rest = normalizer_gradient(y[i], *others) + (0.0, 0.0)  # noqa: RUF005
+                a_score, b_score = a_score + rest[0], b_score + rest[1]
+            value += weight * term
+            eta[i] = weight * own[0] * mu_derivative(at)
+            in_a, in_b = in_a + weight * a_score, in_b + weight * b_score
+            if a_row:
+                a_eta[i] = weight * a_score * a_derivative(a_at)
+            if b_row:
+                b_eta[i] = weight * b_score * b_derivative(b_at)
+        others = (a, b)[:n_others]
+        for i in range(0 if by_row else len(tally) // 2):
+            weight = tally[2 * i + 1]
+            value += weight * normalizer(tally[2 * i], *others)
+            rest = normalizer_gradient(tally[2 * i], *others) + (0.0, 0.0)  # noqa: RUF005
+            in_a, in_b = in_a + weight * rest[0], in_b + weight * rest[1]
+        if n_others > 0 and not a_row:
+            constants[1, a_place] += in_a
+        if n_others > 1 and not b_row:
+            constants[1, b_place] += in_b
+        return value
+
+    loop.__name__ = "_".join([family.name, family.link.name, *(p.name for p in modelled), "loop"])
     return loop
 
 
-def bernoulli_loop(
-    y: Array, trials: Array, weights: Array, eta: Array, aux: float, tally: Array
-) -> Any:
-    """The binomial loop for single, unweighted trials: one log of a product replaces a log a row.
-
-    Each factor is at most 2, so a block's product cannot overflow.
-    """
-    value, product = 0.0, 1.0
-    for i in range(len(eta)):
-        at = eta[i]
-        value += y[i] * at - 0.5 * (at + abs(at))
-        product *= 1.0 + exp(-abs(at))
-        eta[i] = y[i] - expit(at)
-    return value - log(product), 0.0
-
-
-@kernel
-def _softmax_terms(y: Array, weights: Array, etas: Array, n_classes: int) -> float:
-    """Sum the log probabilities, and replace each class's predictor by the gradient in it."""
-    largest, total = etas[n_classes, : len(y)], etas[n_classes + 1, : len(y)]
-    copy(largest, etas[0])
-    fill(total, 0.0)
-    for k in range(1, n_classes):
-        eta = etas[k]
-        for i in range(len(y)):
-            largest[i] = eta[i] if eta[i] > largest[i] else largest[i]
-    value = 0.0
-    for k in range(n_classes):
-        eta = etas[k]
-        for i in range(len(y)):
-            shifted = eta[i] - largest[i]
-            value += weights[i] * shifted if y[i] == k else 0.0
-            eta[i] = exp(shifted)
-            total[i] += eta[i]
-    for i in range(len(y)):
-        value -= weights[i] * log(total[i])
-        total[i] = weights[i] / total[i]
-    for k in range(n_classes):
-        eta = etas[k]
-        for i in range(len(y)):
-            eta[i] = (weights[i] if y[i] == k else 0.0) - eta[i] * total[i]
-    return value
-
-
-@inlined
-def _block_terms(
-    family: Any, rows: Rows, start: int, stop: int, etas: Array, log_sigma: float, aux: float
-) -> Any:
-    """Return one block's log likelihood and its derivatives in log sigma and in aux.
-
-    The linear predictors in `etas` are replaced by the gradient in them.
-    """
-    y, weights = rows.observed[0, start:stop], rows.observed[2, start:stop]
-    if rows.is_softmax:
-        return _softmax_terms(y, weights, etas, len(rows.outputs)), 0.0, 0.0
-    n = stop - start
-    eta, sigmas, precision, z = etas[0, :n], etas[1, :n], etas[2, :n], etas[3, :n]
-    value, sigma_slope = 0.0, 0.0
-    if rows.sigma_kind == MODELLED_SIGMA:
-        for i in range(n):
-            precision[i] = exp(-sigmas[i])
-    elif rows.sigma_kind == CONSTANT_SIGMA:
-        fill(sigmas, log_sigma)
-        fill(precision, exp(-log_sigma))
-    if rows.sigma_kind != NO_SIGMA:
-        for i in range(n):
-            z[i] = eta[i] = (eta[i] - y[i]) * precision[i]
-            value -= weights[i] * sigmas[i]
-        y = rows.observed[3, :n]
-    tally = rows.tally[: 0 if start else len(rows.tally)]
-    terms, aux_slope = family(y, rows.observed[1, start:stop], weights, eta, aux, tally)
-    if rows.sigma_kind != NO_SIGMA:
-        for i in range(n):
-            slope = -eta[i] * z[i] - weights[i]
-            sigmas[i] = slope
-            sigma_slope += slope
-            eta[i] *= precision[i]
-    return value + terms, sigma_slope, aux_slope
-
-
 def log_likelihood(
-    family: Any, rows: Rows, pool: Pool, terms: Array, values: Array, aux: float, scratch: Scratch
-) -> tuple[float, float]:
-    """Add the gradient in the values to the adjoint. Return the value and its derivative in aux."""
-    adjoint, columns, n_rows = scratch.adjoint, rows.columns, rows.observed.shape[1]
-    total, aux_slope = 0.0, 0.0
-    for start in range(0, n_rows, BLOCK_ROWS):
-        stop = min(start + BLOCK_ROWS, n_rows)
+    loop: Any, observed: Observed, pool: Pool, terms: Array, values: Array, scratch: Scratch
+) -> float:
+    """Return the value. Add the gradient to the adjoint, and to that of the constants."""
+    adjoint, columns, by_row, total = scratch.adjoint, observed.columns, observed.by_row, 0.0
+    for start in range(0, by_row.shape[1], BLOCK_ROWS):
+        stop = min(start + BLOCK_ROWS, by_row.shape[1])
         for backward in (False, True):
             if backward:
-                value, in_sigma, in_aux = _block_terms(
-                    family, rows, start, stop, scratch.etas, values[0], aux
-                )
-                total += value
-                aux_slope += in_aux
-                if rows.sigma_kind == CONSTANT_SIGMA:
-                    adjoint[0] += in_sigma
-            for k in range(len(rows.outputs)):
-                output, eta = rows.outputs[k], scratch.etas[k, : stop - start]
-                dense, first, n_dense = (
-                    columns[output["column"] :],
-                    output["start"],
-                    output["n_dense"],
-                )
+                y, trials = by_row[0, start:stop], by_row[1, start:stop]
+                weights, tally = by_row[2, start:stop], observed.tally
+                tally = tally[: 0 if start else len(tally)]
+                total += loop(y, trials, weights, scratch.etas, scratch.constants, tally)
+            for k in range(len(observed.predictors)):
+                own, eta = observed.predictors[k], scratch.etas[k, : stop - start]
+                dense, first, n_dense = columns[own["column"] :], own["start"], own["n_dense"]
                 if backward:
                     add_dots(adjoint[first : first + n_dense], eta, dense, start)
                 else:
-                    copy(eta, rows.observed[4 + k, start:stop])
+                    copy(eta, by_row[3 + k, start:stop])
                     add_combination(eta, values[first : first + n_dense], dense, start)
-                if output["sparse_row"] >= 0 and backward:
-                    scatter(adjoint, pool, output["sparse_row"] + start, eta)
-                elif output["sparse_row"] >= 0:
-                    gather(eta, pool, output["sparse_row"] + start, values)
+                if own["sparse_row"] >= 0 and backward:
+                    scatter(adjoint, pool, own["sparse_row"] + start, eta)
+                elif own["sparse_row"] >= 0:
+                    gather(eta, pool, own["sparse_row"] + start, values)
             for k in range(len(terms)):
-                term, codes = terms[k], rows.codes[k, start:stop]
-                eta = scratch.etas[term["output"], : stop - start]
+                term, codes = terms[k], observed.codes[k, start:stop]
+                eta = scratch.etas[term["predictor"], : stop - start]
                 for j in range(term["n_effects"]):
                     column = columns[term["column"] + j, start:stop]
                     first = term["start"] + j * term["n_levels"]
@@ -169,4 +113,4 @@ def log_likelihood(
                     else:
                         for i in range(len(eta)):
                             eta[i] += effects[codes[i]] * column[i]
-    return total, aux_slope
+    return total

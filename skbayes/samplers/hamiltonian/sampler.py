@@ -1,77 +1,83 @@
-"""Warm up, sample, judge and repair."""
+"""The general sampler: its warm-up, and what it learns from a run that failed."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from skbayes.model.draws import Draws
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, Shrinkage
 from skbayes.samplers.compiled.workers import Workers
-from skbayes.samplers.convergence import judge, thinning_needed
+from skbayes.samplers.driver import Sampler
 from skbayes.samplers.hamiltonian.assemble import Assembly
-from skbayes.samplers.hamiltonian.chains import Chains, Trace
-from skbayes.samplers.hamiltonian.jumps import JumpingChains, join_modes
-from skbayes.samplers.request import Request, Result
-from skbayes.samplers.survey import Survey
+from skbayes.samplers.hamiltonian.chains import Chains
+from skbayes.samplers.hamiltonian.jumps import join_modes
+from skbayes.samplers.modes.survey import Survey
+from skbayes.samplers.request import Request
 from skbayes.support.progress import progress
 
 _TUNE, _BRIEF_TUNE, _TARGET_ACCEPT = 160, 20, 0.8
-_MAX_REPAIRS, _MAX_THIN, _MANY_DIMENSIONS = 4, 16, 1000
+_MANY_DIMENSIONS = 1000
 # Repairs may take this many times the gradients of the first run, or about this much work anyway.
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 
 
-def sample(survey: Survey, request: Request) -> Result:
-    """Return the last run made, converged or not."""
-    model, tune = survey.model, _TUNE if request.tune is None else request.tune
-    target = request.target_accept or _TARGET_ACCEPT
-    if model.prior.shrinkage:
-        tune, target = 3 * _TUNE if request.tune is None else tune, request.target_accept or 0.95
-    with Workers(request) as workers:
-        assembly, modes = Assembly(model), survey.modes
-        unused = {0: Chains(assembly, survey.pilot(modes[0]), request, workers)}  # This compiles.
-        with progress("Sampling", request.chains * (tune + request.draws), request.verbose) as bar:
+class NoUTurn(Sampler):
+    """It takes every family, link and prior that skbayes itself defines."""
 
-            def start(k: int, briefly: bool) -> Chains:
-                own = replace(request, seed=request.seed + (k << 32))
-                chains = unused.pop(k, None) or Chains(
-                    assembly, survey.pilot(modes[k]), own, workers
-                )
-                _warm_up(chains, _BRIEF_TUNE if briefly else tune, target, bar)
-                if target <= _TARGET_ACCEPT and assembly.size > _MANY_DIMENSIONS:
-                    chains.round_step_up()
-                return chains
+    name, terms = "nuts", (Coefficients, Constant, GroupEffects, Shrinkage)
+    hands_over, tries_short_runs, max_repairs = False, True, 4
 
-            chains = start(0, False) if len(modes) == 1 else join_modes(modes, start, bar)
-            return _sample_and_repair(chains, request, target, bar)
+    @staticmethod
+    def accepts(survey: Survey) -> bool:
+        return True
 
+    def __init__(self, survey: Survey, request: Request, stack: ExitStack) -> None:
+        model, modes, is_hard = survey.model, survey.modes, bool(survey.model.spec.shrinkage)
+        tune = _TUNE * (3 if is_hard else 1) if request.tune is None else request.tune
+        self.target = request.target_accept or (0.95 if is_hard else _TARGET_ACCEPT)
+        self.request, self.assembly, self.budget = request, Assembly(model), np.nan
+        workers = stack.enter_context(Workers(request))
 
-def _sample_and_repair(
-    chains: Chains | JumpingChains, request: Request, target: float, bar: Any
-) -> Result:
-    assembly, thin, n_repairs, budget = chains.assembly, 1, 0, 0.0
-    while True:
-        trace = chains.run(request.draws, bar, thin)
-        result = judge(assembly.model.prior, _as_draws(assembly, trace, request), "nuts", n_repairs)
-        found, longer = result.diagnostics, request.long_enough()
+        def begin(k: int) -> Chains:
+            own = replace(request, seed=request.seed + (k << 32))
+            return Chains(self.assembly, survey.laplace(modes[k]), own, workers)
+
+        def start(k: int, briefly: bool) -> Chains:
+            chains = unused.pop(k, None) or begin(k)
+            _warm_up(chains, _BRIEF_TUNE if briefly else tune, self.target, self.bar)
+            if self.target <= _TARGET_ACCEPT and self.assembly.size > _MANY_DIMENSIONS:
+                chains.round_step_up()
+            return chains
+
+        unused = {0: begin(0)}  # This compiles, under a bar of its own.
+        total = request.chains * (tune + request.draws)
+        self.bar = stack.enter_context(progress("Sampling", total, request.verbose))
+        self.chains = start(0, False) if len(modes) == 1 else join_modes(modes, start, self.bar)
+
+    def run(self, n_draws: int, thin: int) -> Draws:
+        assembly, n_chains = self.assembly, self.request.chains
+        self.bar.total = self.bar.n + n_chains * thin * n_draws
+        trace = self.chains.run(n_draws, self.bar, thin)
+        self.trace = replace(trace, values=trace.values[:0].copy())
         work = trace.statistics["n_steps"].sum() * thin * _gradient_cost(assembly)
-        budget = (
-            budget - work
-            if n_repairs
-            else max(_REPAIR_BUDGET * work * longer.draws / request.draws, _FREE_WORK)
-        )
-        if found["converged"] or n_repairs == _MAX_REPAIRS or budget < 2 * work:
-            return result
-        if found["n_divergences"]:
-            target = 1 - (1 - target) / 4
-        if found["poorly_sampled"] and request == longer:
-            thin = min(thin * min(thinning_needed(result), int(budget // work)), _MAX_THIN)
-        if isinstance(chains, Chains) and trace.n_transitions >= 100:
-            chains.adapt_metric(trace)
-        del trace, result  # The draws may be most of the memory in use.
-        request, n_repairs = longer, n_repairs + 1
-        bar.total = bar.n + request.chains * (_TUNE + thin * request.draws)
-        chains.run(1, bar, _TUNE, target)
+        first = max(_REPAIR_BUDGET * work * self.request.draws_to_diagnose / n_draws, _FREE_WORK)
+        self.budget = first if np.isnan(self.budget) else self.budget - work
+        self.max_thin = min(Sampler.max_thin, thin * int(self.budget // work))
+
+        stats = dict(trace.statistics, diverging=trace.statistics["diverging"].astype(bool))
+        stats |= {name: stats[name].astype(np.int64) for name in ("n_steps", "tree_depth")}
+        theta, effects, t = assembly.split(trace.values)
+        return Draws.from_basis(assembly.model.spec, n_chains, theta, t, effects, stats)
+
+    def repair(self, has_diverged: bool) -> None:
+        if has_diverged:
+            self.target = 1 - (1 - self.target) / 4
+        if isinstance(self.chains, Chains) and self.trace.n_transitions >= 100:
+            self.chains.adapt_metric(self.trace)
+        self.bar.total = self.bar.n + self.request.chains * _TUNE
+        self.chains.run(1, self.bar, _TUNE, self.target)
 
 
 def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
@@ -93,14 +99,5 @@ def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
 
 def _gradient_cost(assembly: Assembly) -> float:
     """Roughly the nanoseconds that one gradient takes."""
-    rows = assembly.rows
-    return 500 + 20 * assembly.size + rows.columns.size / 2 + 5 * rows.observed.shape[1]
-
-
-def _as_draws(assembly: Assembly, trace: Trace, request: Request) -> Draws:
-    theta, effects, t = assembly.split(trace.values)
-    stats = dict(trace.statistics)
-    stats["diverging"] = stats["diverging"].astype(bool)
-    stats |= {name: stats[name].astype(np.int64) for name in ("n_steps", "tree_depth")}
-    prior, rest = assembly.model.prior, assembly.hyper.unpack(t)
-    return Draws.from_basis(prior, request.chains, theta, effects=effects, stats=stats, **rest)
+    observed = assembly.observed
+    return 500 + 20 * assembly.size + observed.columns.size / 2 + 5 * observed.by_row.shape[1]

@@ -18,6 +18,7 @@ import numpy as np
 
 from skbayes.model.densities import positive_log_density
 from skbayes.model.special import softplus
+from skbayes.model.terms.shrinkage import shrunk_variance
 from skbayes.samplers.compiled.jit import constant, kernel
 from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
 from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
@@ -28,7 +29,7 @@ _CURRENT, _PROPOSED = constant(0), constant(1)
 _N_STRETCHES = 8
 
 
-class Problem(NamedTuple):
+class Regression(NamedTuple):
     """The model, with each coefficient measured from its prior mean in units of its prior scale."""
 
     columns: Array  # (n_coefficients, n_rows). For a Gaussian model, a root of the cross-products.
@@ -71,18 +72,13 @@ def _accept(log_ratio: float) -> bool:
 
 
 @kernel
-def _log_prior(problem: Problem, which: int, t: float) -> float:
-    return positive_log_density(t, problem.constants[which])[0]
+def _log_prior(regression: Regression, which: int, t: float) -> float:
+    return positive_log_density(t, regression.constants[which])[0]
 
 
 @kernel
-def _log_prior_ratio(problem: Problem, which: int, t: float, step: float) -> float:
-    return _log_prior(problem, which, t + step) - _log_prior(problem, which, t)
-
-
-@kernel
-def _variance(log_spread: float, inverse_slab: float) -> float:
-    return 1.0 / (math.exp(-2.0 * log_spread) + inverse_slab)
+def _log_prior_ratio(regression: Regression, which: int, t: float, step: float) -> float:
+    return _log_prior(regression, which, t + step) - _log_prior(regression, which, t)
 
 
 @kernel
@@ -104,7 +100,7 @@ def _solve_lower(lower: Array, values: Array) -> None:
 
 
 @kernel
-def _rescale(problem: Problem, state: State, eta: Array) -> None:
+def _rescale(regression: Regression, state: State, eta: Array) -> None:
     """Stretch all coefficients, tau and the slab together, under the logistic likelihood itself.
 
     The Polya-Gamma weights pin the size of the linear predictor, which the data leave loose when
@@ -112,18 +108,18 @@ def _rescale(problem: Problem, state: State, eta: Array) -> None:
     """
     theta, scales = state.theta, state.scales
     squares = dot(theta, theta)
-    for j in problem.shrunk:
+    for j in regression.shrunk:
         squares -= theta[j] ** 2
     current, best = 0.0, 0.0
     for attempt in range(_N_STRETCHES):
         proposed = current + 0.4 * np.random.standard_normal() * (attempt > 0)
         stretch = math.exp(proposed)
-        value = (len(theta) - len(problem.shrunk)) * proposed - 0.5 * squares * stretch**2
-        value += _log_prior(problem, TAU, scales[TAU] + proposed)
-        value += _log_prior(problem, SLAB, scales[SLAB] + proposed)
+        value = (len(theta) - len(regression.shrunk)) * proposed - 0.5 * squares * stretch**2
+        value += _log_prior(regression, TAU, scales[TAU] + proposed)
+        value += _log_prior(regression, SLAB, scales[SLAB] + proposed)
         for i in range(len(eta)):
-            at = problem.offset[i] + stretch * eta[i]
-            value += problem.target[i] * at - problem.counts[i] * (softplus(at) - 0.5 * at)
+            at = regression.offset[i] + stretch * eta[i]
+            value += regression.target[i] * at - regression.counts[i] * (softplus(at) - 0.5 * at)
         if attempt == 0 or _accept(value - best):
             current, best = proposed, value
     scales[TAU] += current
@@ -133,23 +129,25 @@ def _rescale(problem: Problem, state: State, eta: Array) -> None:
 
 
 @kernel
-def _augment(problem: Problem, state: State) -> None:
+def _augment(regression: Regression, state: State) -> None:
     """Draw the Polya-Gamma weights, and form R and z."""
     width, weighted, eta = len(state.theta), state.weighted, state.vectors[0]
     fill(eta, 0.0)
     for j in range(width):
-        add_scaled(eta, state.theta[j], problem.columns[j])
+        add_scaled(eta, state.theta[j], regression.columns[j])
     if len(eta) < 10 * width:
-        _rescale(problem, state, eta)
+        _rescale(regression, state, eta)
     for i in range(len(eta)):
-        eta[i] = root = math.sqrt(polya_gamma(problem.counts[i], problem.offset[i] + eta[i]))
-        weighted[width, i] = problem.target[i] / root - root * problem.offset[i] if root else 0.0
+        eta[i] = root = math.sqrt(polya_gamma(regression.counts[i], regression.offset[i] + eta[i]))
+        weighted[width, i] = (
+            regression.target[i] / root - root * regression.offset[i] if root else 0.0
+        )
     for j in range(width):
-        column, source = weighted[j], problem.columns[j]
+        column, source = weighted[j], regression.columns[j]
         for i in range(len(eta)):
             column[i] = source[i] * eta[i]
     if state.root.shape[1] < len(eta):
-        problem.gram(weighted, True, state.root)
+        regression.gram(weighted, True, state.root)
         _cholesky(state.root)
 
 
@@ -160,13 +158,13 @@ def _jump_density(t: float, slab: float) -> float:
 
 
 @kernel
-def _update_locals(problem: Problem, state: State, residual: Array) -> None:
+def _update_locals(regression: Regression, state: State, residual: Array) -> None:
     scales, theta, root = state.scales, state.theta, state.root
-    precision, inverse_slab = math.exp(-2.0 * scales[SIGMA]), math.exp(-2.0 * scales[SLAB])
+    precision, slab_precision = math.exp(-2.0 * scales[SIGMA]), math.exp(-2.0 * scales[SLAB])
     slab = max(scales[SLAB] - scales[TAU] - 0.5, 2.0)
-    for j in problem.shrunk:
+    for j in regression.shrunk:
         information = precision * dot(root[j], root[j])
-        pull = precision * dot(root[j], residual) + information * theta[j]
+        score = precision * dot(root[j], residual) + information * theta[j]
         current = scales[LOCAL + j]
         choice, asymmetry = np.random.random(), 1.0
         proposed = np.random.standard_exponential() * (1.0 if (8 * choice) % 1 < 0.5 else -1.0)
@@ -175,27 +173,29 @@ def _update_locals(problem: Problem, state: State, residual: Array) -> None:
         else:
             proposed += slab * (choice < 0.625)
             asymmetry = _jump_density(current, slab) / _jump_density(proposed, slab)
-        old = _variance(scales[TAU] + current, inverse_slab)
-        new = _variance(scales[TAU] + proposed, inverse_slab)
+        old = shrunk_variance(scales[TAU] + current, slab_precision)
+        new = shrunk_variance(scales[TAU] + proposed, slab_precision)
         old_gain, new_gain = 1.0 + old * information, 1.0 + new * information
-        log_ratio = 0.5 * pull * pull * (new / new_gain - old / old_gain)
+        log_ratio = 0.5 * score * score * (new / new_gain - old / old_gain)
         log_ratio += math.log(asymmetry * math.sqrt(old_gain / new_gain))
         if _accept(
-            log_ratio + _log_prior(problem, LOCAL, proposed) - _log_prior(problem, LOCAL, current)
+            log_ratio
+            + _log_prior(regression, LOCAL, proposed)
+            - _log_prior(regression, LOCAL, current)
         ):
             scales[LOCAL + j], variance = proposed, new / new_gain
-            drawn = variance * pull + math.sqrt(variance) * np.random.standard_normal()
+            drawn = variance * score + math.sqrt(variance) * np.random.standard_normal()
             add_scaled(residual, theta[j] - drawn, root[j])
             theta[j] = drawn
 
 
 @kernel
-def _update_given_coefficients(problem: Problem, state: State, residual: Array) -> None:
-    scales, shrunk = state.scales, problem.shrunk
+def _update_given_coefficients(regression: Regression, state: State, residual: Array) -> None:
+    scales, shrunk = state.scales, regression.shrunk
     step = 3.0 / math.sqrt(len(shrunk)) * np.random.standard_normal()
-    log_ratio = _log_prior_ratio(problem, TAU, scales[TAU], step)
+    log_ratio = _log_prior_ratio(regression, TAU, scales[TAU], step)
     for j in shrunk:
-        log_ratio += _log_prior_ratio(problem, LOCAL, scales[LOCAL + j], -step)
+        log_ratio += _log_prior_ratio(regression, LOCAL, scales[LOCAL + j], -step)
     if _accept(log_ratio):
         scales[TAU] += step
         for j in shrunk:
@@ -203,38 +203,40 @@ def _update_given_coefficients(problem: Problem, state: State, residual: Array) 
 
     proposed = scales[SLAB] + 0.8 * np.random.standard_normal()
     old, new = math.exp(-2.0 * scales[SLAB]), math.exp(-2.0 * proposed)
-    log_ratio = _log_prior(problem, SLAB, proposed) - _log_prior(problem, SLAB, scales[SLAB])
+    log_ratio = _log_prior(regression, SLAB, proposed) - _log_prior(regression, SLAB, scales[SLAB])
     for j in shrunk:
-        variance = _variance(scales[TAU] + scales[LOCAL + j], old)
+        variance = shrunk_variance(scales[TAU] + scales[LOCAL + j], old)
         log_ratio += 0.5 * (math.log1p((new - old) * variance) - (new - old) * state.theta[j] ** 2)
     if _accept(log_ratio):
         scales[SLAB] = proposed
 
     squares = dot(residual, residual)
-    for _ in range(0 if len(problem.counts) else 6):
+    for _ in range(0 if len(regression.counts) else 6):
         current = scales[SIGMA]
-        step = 1.7 / math.sqrt(problem.total) * np.random.standard_normal()
+        step = 1.7 / math.sqrt(regression.total) * np.random.standard_normal()
         misfit = 0.5 * squares * math.exp(-2.0 * current) * math.expm1(-2.0 * step)
-        if _accept(_log_prior_ratio(problem, SIGMA, current, step) - problem.total * step - misfit):
+        if _accept(
+            _log_prior_ratio(regression, SIGMA, current, step) - regression.total * step - misfit
+        ):
             scales[SIGMA] += step
 
 
 @kernel
 def _log_marginal(
-    problem: Problem, state: State, slot: int, log_tau: float, log_sigma: float
+    regression: Regression, state: State, slot: int, log_tau: float, log_sigma: float
 ) -> float:
     """Factor ``I + R diag(sd^2) R' / sigma^2`` into `slot`, and integrate the coefficients out."""
     sd, system, solved = state.sd[slot], state.systems[slot], state.vectors[1]
-    inverse_slab, inverse_sigma = math.exp(-2.0 * state.scales[SLAB]), math.exp(-log_sigma)
-    for j in problem.shrunk:
-        sd[j] = math.sqrt(_variance(log_tau + state.scales[LOCAL + j], inverse_slab))
+    slab_precision, inverse_sigma = math.exp(-2.0 * state.scales[SLAB]), math.exp(-log_sigma)
+    for j in regression.shrunk:
+        sd[j] = math.sqrt(shrunk_variance(log_tau + state.scales[LOCAL + j], slab_precision))
     for j in range(len(sd)):
         fill(state.scaled[j], 0.0)
         add_scaled(state.scaled[j], sd[j] * inverse_sigma, state.root[j])
-    problem.gram(state.scaled, False, system)
-    value = _log_prior(problem, TAU, log_tau)
-    if not len(problem.counts):
-        value += _log_prior(problem, SIGMA, log_sigma) - problem.total * log_sigma
+    regression.gram(state.scaled, False, system)
+    value = _log_prior(regression, TAU, log_tau)
+    if not len(regression.counts):
+        value += _log_prior(regression, SIGMA, log_sigma) - regression.total * log_sigma
     for i in range(len(system)):
         system[i, i] += 1.0
         solved[i] = state.root[-1, i] * inverse_sigma
@@ -263,7 +265,7 @@ def _draw_coefficients(state: State, slot: int) -> None:
 
 
 def run_chain(
-    problem: Problem,
+    regression: Regression,
     state: State,
     seed: int,
     n_sweeps: int,
@@ -278,32 +280,32 @@ def run_chain(
     for round_number in range(len(out) * thin):
         if stop[0]:
             return
-        if len(problem.counts):
-            _augment(problem, state)
+        if len(regression.counts):
+            _augment(regression, state)
         for _ in range(n_sweeps):
             copy(residual, state.root[-1])
             for j in range(len(state.theta)):
                 add_scaled(residual, -state.theta[j], state.root[j])
-            _update_locals(problem, state, residual)
-            if (round_number + 1) % problem.period:
+            _update_locals(regression, state, residual)
+            if (round_number + 1) % regression.period:
                 continue
-            _update_given_coefficients(problem, state, residual)
+            _update_given_coefficients(regression, state, residual)
             log_tau, log_sigma = scales[TAU], scales[SIGMA]
-            log_ratio = -_log_marginal(problem, state, _CURRENT, log_tau, log_sigma)
+            log_ratio = -_log_marginal(regression, state, _CURRENT, log_tau, log_sigma)
             log_tau += state.tuning[0] * np.random.standard_normal()
-            if not len(problem.counts) and np.random.random() < 0.5:
-                step = 1.5 / math.sqrt(problem.total) * np.random.standard_normal()
+            if not len(regression.counts) and np.random.random() < 0.5:
+                step = 1.5 / math.sqrt(regression.total) * np.random.standard_normal()
                 log_sigma += step / np.random.random() ** 0.5
-            log_slab, jumps = scales[SLAB], len(problem.jump) > 0 and np.random.random() < 0.5
+            log_slab, jumps = scales[SLAB], len(regression.jump) > 0 and np.random.random() < 0.5
             if jumps:
                 sign = 1.0 if np.random.random() < 0.5 else -1.0
-                log_tau += sign * problem.jump[TAU]
-                log_sigma += sign * problem.jump[SIGMA]
-                step = sign * problem.jump[SLAB] + 0.5 * np.random.standard_normal()
-                log_ratio += _log_prior_ratio(problem, SLAB, log_slab, step)
+                log_tau += sign * regression.jump[TAU]
+                log_sigma += sign * regression.jump[SIGMA]
+                step = sign * regression.jump[SLAB] + 0.5 * np.random.standard_normal()
+                log_ratio += _log_prior_ratio(regression, SLAB, log_slab, step)
                 scales[SLAB] += step
             moved = _accept(
-                log_ratio + _log_marginal(problem, state, _PROPOSED, log_tau, log_sigma)
+                log_ratio + _log_marginal(regression, state, _PROPOSED, log_tau, log_sigma)
             )
             if moved:
                 scales[TAU], scales[SIGMA] = log_tau, log_sigma

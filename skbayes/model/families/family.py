@@ -1,0 +1,294 @@
+"""What a family of outcome distributions has to provide."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skbayes import priors
+from skbayes.model.densities import PositivePrior
+from skbayes.model.links import IDENTITY, LOG, Link
+from skbayes.model.special import portable
+from skbayes.support.messages import listing
+from skbayes.support.types import Array, Index, Numeric
+
+MAX_OTHERS = 2
+FAMILIES: dict[str, type["Family"]] = {}
+"""Every family by name. Defining a subclass of `Family` with a name adds it."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A positive parameter beside the mean: a constant, or the outcome of a formula of its own.
+
+    Attributes
+    ----------
+    name : str
+    prior : PositivePrior
+        Its default prior as a constant. By default, one over its square root is Exponential(1), as
+        suits a precision, for which that is a coefficient of variation.
+    role : str
+        Which arguments of an estimator reach it: ``{role}_formula`` and ``prior_{role}``.
+    link : Link or None
+        None if it takes no formula.
+    is_scale : bool
+        Whether it is the size of the noise, in the units of y.
+    has_limit : bool
+        Whether the likelihood stays positive as it grows without bound.
+    sharpness : float
+        Roughly how many sds of y a unit change in its log is worth. This affects only speed.
+    """
+
+    name: str
+    prior: PositivePrior = PositivePrior(priors.Exponential(1), power=-0.5)  # noqa: RUF009
+    role: str = "aux"
+    link: Any = LOG
+    is_scale: bool = False
+    has_limit: bool = False
+    sharpness: float = 1.5
+
+    @property
+    def label(self) -> str:
+        """The name of its linear predictor, such as ``log_sigma``."""
+        return f"{self.link.name}_{self.name}"
+
+
+class Parameters(SimpleNamespace):
+    """Arrays that broadcast together: the mean's linear predictor, the trials, and others by name."""
+
+    def __init__(self, eta: Numeric, trials: Numeric = 1.0, **others: Numeric) -> None:
+        super().__init__(eta=eta, trials=trials, **others)
+
+    def replace(self, **changes: Numeric) -> "Parameters":
+        """Change some."""
+        return Parameters(**vars(self) | changes)
+
+    def map(self, function: Callable[[Numeric], Numeric]) -> "Parameters":
+        """Apply a function to each, but for the trials, which are known."""
+        return self.replace(**{k: function(v) for k, v in vars(self).items() if k != "trials"})
+
+    def take(self, rows: Index) -> "Parameters":
+        """Select rows by position."""
+        return Parameters(**{name: take_rows(v, rows) for name, v in vars(self).items()})
+
+
+def take_rows(values: Any, rows: Index) -> Any:
+    """Select rows of a matrix. Anything else is shared by all rows, and stays as it is."""
+    return values[rows] if np.ndim(values) == 2 else values
+
+
+class Family:
+    """A distribution of the outcome, given `mu` through a link, and up to two `others`.
+
+    Its log density is ``kernel + normalizer + constant``. The static methods are `portable`, so
+    the NumPy samplers, the compiled sampler and the scores all run the same lines. They take mu on
+    the `kernel_scale`, whatever the link, and then the other parameters in order.
+    """
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[Link, ...]]  # The default first.
+    others: ClassVar[tuple[Parameter, ...]] = ()
+    kernel_scale: ClassVar[Link] = IDENTITY
+    support: ClassVar[Link] = IDENTITY  # A link whose domain is the range of y.
+    discrete = False
+    takes_trials = False  # Whether y is a count out of a known number.
+    takes_rates = False  # Whether a fit takes counts over exposures, weighted by those.
+    takes_labels = False  # Whether y is one of many classes, each with a linear predictor.
+    heavy_tailed = False  # Whether outliers can give the likelihood several modes.
+
+    # What fast paths rely on. A family that claims none of it takes the general ones.
+    is_normal = False  # y is normal about eta, with the sd `sigma`.
+    is_logistic = False  # y is binomial with the log odds eta.
+    self_concordant = False  # No derivative in eta, up to the fourth, passes the second.
+
+    def __init_subclass__(cls) -> None:
+        if len(cls.others) > MAX_OTHERS:
+            raise TypeError(f"A family has at most {MAX_OTHERS} parameters beside its mean.")
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    def __init__(self, link: Link) -> None:
+        self.link, self.is_linear = link, link is IDENTITY
+        self.to_kernel, self.to_kernel_derivative = link.onto(self.kernel_scale)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_family, (self.name, self.link.name)
+
+    # What a family must define.
+
+    kernel: Callable[..., Numeric]
+    """``kernel(y, trials, mu, *others)``: the part of the log density that depends on mu."""
+
+    gradient: Callable[..., tuple[Numeric, ...]]
+    """The derivatives of `kernel` in mu and in each other parameter, from the same arguments."""
+
+    information: Callable[..., Numeric]
+    """Minus its second derivative in mu, or a positive stand-in of about the same mean."""
+
+    def variance(self, p: Parameters) -> Numeric:
+        """The variance of y."""
+        raise NotImplementedError
+
+    def cdf(self, y: Numeric, p: Parameters) -> Numeric:
+        """P(Y <= y), for any real y."""
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
+        """Draw one outcome for each entry of ``p.eta``."""
+        raise NotImplementedError
+
+    def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
+        """The PyMC distribution and its arguments."""
+        raise NotImplementedError
+
+    # What it may define.
+
+    @staticmethod
+    @portable
+    def normalizer(y: Numeric, *others: Numeric) -> Numeric:
+        """A part that depends on the other parameters alone, and on y only if that is discrete."""
+        return 0.0
+
+    @staticmethod
+    @portable
+    def normalizer_gradient(y: Numeric, *others: Numeric) -> tuple[Numeric, ...]:
+        """The derivatives of `normalizer` in the other parameters."""
+        return 0.0, 0.0
+
+    def constant(self, y: Numeric, trials: Numeric) -> Numeric:
+        """The part that depends on no parameter."""
+        return 0.0
+
+    def mean(self, p: Parameters) -> Numeric:
+        """The expected outcome."""
+        return self.mu(p)
+
+    def moment_limit(self, p: Parameters) -> Numeric:
+        """The order from which the moments of y are infinite."""
+        return np.inf
+
+    def spread(self, p: Parameters) -> Numeric:
+        """The sd of y, or a scale like it where that may be infinite."""
+        return np.sqrt(self.variance(p))
+
+    def tail(self, y: Array, p: Parameters, upper: Array) -> Array:
+        """P(Y > y) where `upper`, else P(Y <= y). Override this to keep far upper tails accurate."""
+        below = self.cdf(y, p)
+        return np.where(upper, 1 - below, below)
+
+    def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
+        """The first two derivatives in y of a continuous family's log density."""
+        step = 1e-3 * self.spread(p)
+        if self.support is not IDENTITY:
+            step = np.minimum(step, 1e-3 * self.support.derivative(self.support.forward(y)))
+        below, at, above = (self.log_density(y + k * step, p) for k in (-1, 0, 1))
+        return (above - below) / (2 * step), (above - 2 * at + below) / step**2
+
+    def other_information(self, name: str, y: Array, p: Parameters, score: Array) -> Numeric:
+        """Like `information`, about another parameter's linear predictor, which has this `score`."""
+        return score**2
+
+    def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
+        """About where the likelihood of `y` peaks. Half a count keeps that finite."""
+        return self.link.forward(y + 0.5 * self.discrete)
+
+    def pooled_eta(self, total: float, n_trials: float) -> float:
+        """The linear predictor that fits this sum of y. With no events, it takes half of one."""
+        return float(self.link.forward((total or 0.5 * self.discrete) / n_trials))
+
+    def check(self, y: Array, trials: Array | None, fitting: bool) -> None:
+        """Raise if `y` is outside the support."""
+        if self.discrete:
+            self.refuse(y, (y < 0) | (y % 1 != 0), "a non-negative whole number")
+        elif self.support is not IDENTITY:
+            with np.errstate(all="ignore"):
+                self.refuse(y, ~np.isfinite(self.support.forward(y)), self.support.domain)
+
+    def own_loop(self, trials: Array, weights: Array) -> Callable[..., float] | None:
+        """What the compiled sampler should run on these rows in place of its loop over `kernel`."""
+        return None
+
+    # What follows from those.
+
+    @classmethod
+    def takes_any_number(cls) -> bool:
+        """Whether y may be anywhere on the real line."""
+        return cls.support is IDENTITY and not cls.discrete
+
+    @property
+    def mean_is_mu(self) -> bool:
+        """Whether the mean of y is the inverse link of eta."""
+        return type(self).mean is Family.mean
+
+    def mu(self, p: Parameters) -> Numeric:
+        """The first parameter."""
+        return self.link.inverse(p.eta)
+
+    def other_values(self, p: Parameters) -> list[Numeric]:
+        """The other parameters, in order."""
+        return [getattr(p, parameter.name) for parameter in self.others]
+
+    def log_kernel(self, y: Numeric, p: Parameters) -> Numeric:
+        """`kernel`, through the link."""
+        return self.kernel(y, p.trials, self.to_kernel(p.eta), *self.other_values(p))
+
+    def log_density(self, y: Numeric, p: Parameters) -> Numeric:
+        """The log density, or log probability, of `y`."""
+        others = self.other_values(p)
+        if self.discrete and others and np.ndim(y) == 2 > max(map(np.ndim, others)):
+            # Counts repeat, and the normalizer is costly.
+            values, rows = np.unique(y[:, 0], return_inverse=True)
+            rest = (self.normalizer(values[:, None], *others) + np.zeros((len(values), 1)))[rows]
+        else:
+            rest = self.normalizer(y, *others)
+        return self.log_kernel(y, p) + (rest + self.constant(y, p.trials))
+
+    def derivatives(
+        self, y: Numeric, p: Parameters, modelled: Sequence[Parameter] = ()
+    ) -> tuple[list[Array], dict[tuple[int, int], Array]]:
+        """The score of eta and of each `modelled` parameter's predictor, and their information.
+
+        Pairs of predictors that are left out of the information count as orthogonal.
+        """
+        others, rate = self.other_values(p), self.to_kernel_derivative(p.eta)
+        arguments = (y, p.trials, self.to_kernel(p.eta), *others)
+        gradient = self.gradient(*arguments)
+        scores, information = [gradient[0] * rate], [self.information(*arguments) * rate * rate]
+        for parameter in modelled:
+            k, link = self.others.index(parameter), parameter.link
+            score = gradient[1 + k] + self.normalizer_gradient(y, *others)[k]
+            scores.append(score * link.derivative(link.forward(others[k])))
+            information.append(self.other_information(parameter.name, y, p, scores[-1]))
+        shape = np.shape(scores[0])
+        return scores, {(k, k): np.broadcast_to(v, shape) for k, v in enumerate(information)}
+
+    def mean_derivatives(self, y: Numeric, p: Parameters) -> tuple[Array, Array]:
+        """The score of eta alone, and its information."""
+        scores, information = self.derivatives(y, p)
+        return scores[0], information[0, 0]
+
+    def refuse(self, y: Array, bad: Array, needs: str) -> None:
+        """Raise if any outcome is `bad`."""
+        if bad.any():
+            raise ValueError(
+                f"The {self.name} family needs y to be {needs}, but {np.count_nonzero(bad):,} of "
+                f"{len(y):,} rows are not: {listing(y[bad][:3].tolist())}. Correct them, or choose "
+                "another family."
+            )
+
+
+def get_family(name: str, link: Any = None) -> Family:
+    """Look up a family with one of its links, by their names. None is the default link."""
+    links = {each.name: each for each in FAMILIES[name].links}
+    if link is not None and (not isinstance(link, str) or link not in links):
+        subject = "three or more classes" if FAMILIES[name].takes_labels else f"the {name} family"
+        raise ValueError(f"link={link!r} is not valid for {subject}: choose from {listing(links)}.")
+    return _instance(name, links[link or next(iter(links))])
+
+
+@functools.cache
+def _instance(name: str, link: Link) -> Family:
+    return FAMILIES[name](link)

@@ -1,0 +1,1 @@
+"""Samplers for normal outcomes, in which the coefficients and effects integrate out."""

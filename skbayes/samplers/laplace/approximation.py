@@ -1,0 +1,166 @@
+"""Climb to a mode of the posterior, and approximate it there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skbayes.model.data import Model
+from skbayes.model.densities import location_log_density, positive_log_density
+from skbayes.samplers.laplace.likelihood import Likelihood
+from skbayes.samplers.laplace.optimize import find_mode
+from skbayes.samplers.laplace.propriety import flat_positions, improper
+from skbayes.samplers.laplace.quadratic import Point, Quadratic
+from skbayes.samplers.modes.starts import Start, starting_point
+from skbayes.support.messages import listing
+from skbayes.support.types import Array
+
+_MAX_STEPS, _NARROW = 80, 50
+_SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
+
+
+@dataclass
+class Laplace:
+    """A point near the centre of the posterior, and the Gaussian approximation there.
+
+    ``t_root @ t_root.T`` is a rough covariance of the hyperparameters.
+    """
+
+    point: Point
+    quadratic: Quadratic
+    t_root: Array
+
+
+def approximate(
+    model: Model, start: Start | None = None, tolerance: float | None = None
+) -> Laplace:
+    """Alternate Newton steps on the coefficients and effects with updates of the scales."""
+    found = climb_unless(model, start or Start(starting_point(model)), lambda _: False, tolerance)
+    assert found is not None
+    return found
+
+
+def climb_unless(
+    model: Model, start: Start, is_known: Callable[[Point], bool], tolerance: float | None = None
+) -> Laplace | None:
+    """Like `approximate`, but give up on reaching a point that `is_known`."""
+    with np.errstate(all="ignore"):
+        return _Fitter(model, start.point).run(start.n_held, is_known, tolerance)
+
+
+class _Fitter:
+    def __init__(self, model: Model, start: Point) -> None:
+        self.model, self.likelihood = model, Likelihood(model)
+        self.hyper = model.spec.hyper
+        self.point = replace(start, t=start.t.copy())
+        self.t_root = 0.3 * np.eye(self.hyper.size)
+        self.etas = self.likelihood.at(start.theta, start.effects)
+
+    def run(
+        self, n_held: int, is_known: Callable[[Point], bool], tolerance: float | None
+    ) -> Laplace | None:
+        spec = self.model.spec
+        has_flat = bool(flat_positions(spec.predictors[0]))
+        # Warm-up refines a fit with groups, so that may stop early.
+        is_rough = (spec.groups or spec.shrinkage) and not has_flat
+        n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
+        moved = np.inf if self.hyper.size else 0.0
+        for step in range(_MAX_STEPS):
+            if (step or not n_held) and is_known(self.point):
+                return None
+            derivatives = self.likelihood.derivatives(self.etas, self.point.t[:, None])
+            quadratic = Quadratic(
+                self.model, self.point, self.hyper.roots(self.point.t), derivatives
+            )
+            is_done = (quadratic.decrement < tolerance and moved < 0.15) or step >= n_held + n_steps
+            if is_done and (has_flat or not self.is_on_plateau(quadratic)):
+                break
+            self.climb(quadratic)
+            if step >= n_held or quadratic.decrement < 1 or spec.is_conjugate:
+                moved = self.update_scales(quadratic)
+        if has_flat and not spec.family.is_linear:
+            self.check_separation(quadratic)
+        return Laplace(self.point, quadratic, self.t_root)
+
+    def is_on_plateau(self, quadratic: Quadratic) -> bool:
+        """Whether the step gains nothing and yet moves some row far.
+
+        A row with a far-out predictor hides the other rows in this way until it is fitted to many
+        digits. Separation looks the same and is common in wide models, which are spared the steps.
+        """
+        spec = self.model.spec
+        if spec.family.is_linear or len(spec.predictors[0]) > _NARROW:
+            return False
+        steps = zip(self.model.data.bases, spec.spans)
+        return any(
+            np.abs(basis.times(quadratic.theta_step[span])).max() > 0.4 for basis, span in steps
+        )
+
+    def objective(self, point: Point, etas: list[Array], quadratic: Quadratic) -> float:
+        value = self.likelihood.kernel(etas, self.point.t[:, None])[0]
+        value += location_log_density(point.theta, self.model.spec.coefficient_densities)[0].sum()
+        if (scales := self.model.spec.shrinkage) is not None:
+            value -= 0.5 * ((point.theta[scales.positions] / point.shrunk_sds) ** 2).sum()
+        return value - 0.5 * sum(
+            np.vdot(b @ p, b) for b, p in zip(point.effects, quadratic.precisions)
+        )
+
+    def climb(self, quadratic: Quadratic) -> None:
+        """Take the Newton step, halved until it gains."""
+        start, before = self.point, self.objective(self.point, self.etas, quadratic)
+        for share in 0.5 ** np.arange(40):
+            effects = [b + share * step for b, step in zip(start.effects, quadratic.effect_steps)]
+            point = replace(
+                start, theta=start.theta + share * quadratic.theta_step, effects=effects
+            )
+            etas = self.likelihood.at(point.theta, point.effects)
+            gain = self.objective(point, etas, quadratic) - before
+            if gain >= 0.1 * share * quadratic.decrement - 1e-13 * abs(before):
+                self.point, self.etas = point, etas
+                return
+
+    def update_scales(self, quadratic: Quadratic) -> float:
+        """Update each scale, allowing for the degrees of freedom used (MacKay 1992).
+
+        Returns the largest move, in rough posterior sds.
+        """
+        hyper, t = self.hyper, self.point.t
+        before = t.copy()
+        used = len(quadratic.root) - quadratic.prior_precision @ (quadratic.root**2).sum(axis=1)
+        for sds, effects, within, precision in zip(
+            hyper.sds, self.point.effects, quadratic.within, quadratic.precisions
+        ):
+            degrees = np.einsum("gij,gji->i", np.linalg.inv(within + precision), within)
+            grid = t[sds] + _SD_MOVES
+            values = positive_log_density(grid, hyper.densities[sds].T)[0] - degrees * grid
+            values -= 0.5 * (effects**2).sum(axis=0) * np.exp(-2 * grid)
+            t[sds] += _SD_MOVES[np.nan_to_num(values, nan=-np.inf).argmax(axis=0), 0]
+            self.t_root[sds, sds] = np.diag(1 / np.sqrt(2 + degrees**2 * 2 / len(effects)))
+            used += degrees.sum()
+        if n := hyper.n_constants:
+            used = min(used, 0.95 * self.model.data.weights.sum()) * (hyper.scale is not None)
+
+            def log_density(points: Array) -> Array:
+                value = self.likelihood.kernel(self.etas, points) + self.likelihood.normalizer(
+                    points
+                )
+                prior = positive_log_density(points.T, hyper.densities[:n].T)[0].sum(axis=1)
+                return value + prior + used * points[hyper.scale or 0]
+
+            t[:n], self.t_root[:n, :n] = find_mode(log_density, t[:n], n_steps=2)
+        sd = np.sqrt((self.t_root**2).sum(axis=1))
+        return float(np.max(np.abs(t - before) / np.maximum(sd, 0.02), initial=0.0))
+
+    def check_separation(self, quadratic: Quadratic) -> None:
+        """Under separation each Newton step moves some rows a whole unit and gains nothing."""
+        spec, basis = self.model.spec, self.model.data.bases[0]
+        flat = flat_positions(spec.predictors[0])
+        step = np.zeros(len(self.point.theta))
+        step[flat] = quadratic.theta_step[flat]
+        if not np.abs(basis.times(step)).max() < 0.5:
+            sizes = np.abs(step) * np.sqrt(basis.cross(self.model.data.weights, basis).diagonal())
+            names = np.array(spec.coefficient_names)[~(sizes < 0.1 * sizes.max())].tolist()
+            raise improper(
+                f"the outcome is perfectly separated, or all zeros, along {listing(names)}, so the "
+                "likelihood never falls in that direction"
+            )

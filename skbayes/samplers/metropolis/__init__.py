@@ -1,0 +1,1 @@
+"""Independence Metropolis, which scores its proposals in bulk and compiles nothing."""
