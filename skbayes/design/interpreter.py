@@ -12,13 +12,8 @@ import pandas as pd
 from skbayes.design.column import Column
 from skbayes.design.dates import clock_times, parse_times
 from skbayes.design.expression import OPERATORS, Expression, call_options, callee
-from skbayes.design.functions import (
-    CONSTANTS,
-    ELEMENTWISE,
-    LEARNT,
-    apply_learnt,
-    check_within_knots,
-)
+from skbayes.design.functions import CONSTANTS, ELEMENTWISE, LEARNT
+from skbayes.design.transforms import apply_transform, check_within_knots, learn_transform
 from skbayes.support.messages import listing
 
 Lookup = Callable[[str], Column]
@@ -97,11 +92,12 @@ class _Interpreter:
         if np.ndim(x) == 0 or not np.isfinite(x).all():
             return np.where(np.isfinite(x), x, np.nan)  # The caller reports the rows at fault.
         try:
-            state = self.state.setdefault(text, {})
+            if text not in self.state:
+                self.state[text] = learn_transform(name, x, options, self.has_intercept)
             if self.is_batch:
-                check_within_knots(x, state)
-            return apply_learnt(name, x, options, state, self.has_intercept)
-        except Exception as error:  # formulaic raises many kinds for unsuitable options.
+                check_within_knots(x, self.state[text])
+            return apply_transform(x, self.state[text])
+        except (ValueError, TypeError, OverflowError) as error:  # Options are any literals.
             raise ValueError(f"Cannot compute {text}: {error}") from error
 
 
