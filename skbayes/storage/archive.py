@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import os
 import uuid
 import zipfile
@@ -13,19 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.storage.migration import from_format_1
+from skbayes.storage.schema import VERSION, Content, require_known
 from skbayes.support.types import Array
 
-FORMAT, VERSION = "skbayes-model", 2
+FORMAT = "skbayes-model"
 _DOCUMENT = "model.json"
 _DIGEST_LENGTH = 64
 
 
-def write_archive(path: Path, content: Any, arrays: list[Array]) -> None:
+def write_archive(path: Path, content: Content) -> None:
     """Write beside `path` and then rename, so that a failure leaves any old file whole."""
-    buffer = io.BytesIO()
+    arrays: list[Array] = []
+    buffer, packed = io.BytesIO(), _pack(content, arrays)
     with zipfile.ZipFile(buffer, "w") as archive:
-        document = {"format": FORMAT, "version": VERSION, "content": content}
+        document = {"format": FORMAT, "version": packed.pop("version"), "content": packed}
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
@@ -48,8 +50,8 @@ def write_archive(path: Path, content: Any, arrays: list[Array]) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def read_archive(data: bytes) -> tuple[Any, list[Array]]:
-    """Check the version and the digest, and return the content in the current format, and the arrays."""
+def read_archive(data: bytes) -> Content:
+    """Check the version and the digest, and return the content in the version that it has."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
         if any(m.compress_type for m in members) or sum(m.file_size for m in members) > len(data):
@@ -57,18 +59,32 @@ def read_archive(data: bytes) -> tuple[Any, list[Array]]:
         document = json.loads(archive.read(_DOCUMENT))
         if document["format"] != FORMAT:
             raise ValueError("it is another kind of file")
-        if document["version"] not in range(1, VERSION + 1):
-            raise ValueError(
-                f"it has format version {document['version']!r}, and this skbayes reads versions "
-                f"1 to {VERSION}; for a newer file, upgrade skbayes"
-            )
+        require_known(document["version"], range(1, VERSION + 1), "format version")
         if _digest(memoryview(data)[:-_DIGEST_LENGTH]) != data[-_DIGEST_LENGTH:]:
             raise ValueError("its checksum does not match, so it was altered after it was saved")
         files = (archive.open(f"{number}.npy") for number in range(len(members) - 1))
-        content = document["content"]
-        return from_format_1(content) if document["version"] == 1 else content, [
-            np.lib.format.read_array(file, allow_pickle=False) for file in files
-        ]
+        arrays = [np.lib.format.read_array(file, allow_pickle=False) for file in files]
+        return {**_unpack(document["content"], arrays), "version": document["version"]}
+
+
+def _pack(value: Any, arrays: list[Array]) -> Any:
+    """Replace what JSON cannot hold, appending any arrays to `arrays`."""
+    if isinstance(value, dict):
+        return {key: _pack(part, arrays) for key, part in value.items()}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    return [_pack(item, arrays) for item in value] if isinstance(value, list) else value
+
+
+def _unpack(value: Any, arrays: list[Array]) -> Any:
+    if not isinstance(value, dict):
+        return [_unpack(item, arrays) for item in value] if isinstance(value, list) else value
+    if value.keys() in ({"array"}, {"float"}):
+        return arrays[value["array"]] if "array" in value else float(value["float"])
+    return {key: _unpack(part, arrays) for key, part in value.items()}
 
 
 def _copy_permissions(old: os.stat_result, descriptor: int) -> None:

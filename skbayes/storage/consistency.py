@@ -1,84 +1,52 @@
-"""Check that the parts of a loaded model fit together."""
+"""Check that the terms of a model's content fit its design and one another."""
 
 from typing import Any
 
-import numpy as np
+from skbayes.storage.schema import Content, require
 
-from skbayes.design.design import Design
-from skbayes.design.layout import Layout
-from skbayes.posterior.posterior import Posterior
-from skbayes.support.limits import check_columns
+_ROLES = {"mu": "mean", "sigma": "sigma"}  # The formula of any other parameter is "aux".
 
 
-def check_consistent(posterior: Posterior) -> None:
-    """Raise unless every array has the shape that the design and the priors imply."""
-    design, prior, draws = posterior.design, posterior.prior, posterior.draws
-    n_draws, classes = len(draws), posterior.classes
-    _require(draws.n_chains > 0 and n_draws > 0 and not n_draws % draws.n_chains, "the chains")
-    _require(
-        posterior.seed >= 0 and all(isinstance(name, str) for name in design.names), "the design"
-    )
-    _require(
-        prior.n_means == (1 if classes is None or len(classes) == 2 else len(classes)),
-        "the classes",
-    )
-    _require((prior.n_means > 1) == (prior.family.link == "softmax"), "the family")
-    _require(prior.models_sigma == (design.sigma is not None), "the model of sigma")
-    layouts = [design.mean] * prior.n_means + [design.sigma] * prior.models_sigma
-    for output, layout in zip(prior.outputs, layouts, strict=True):
-        assert layout is not None
-        _check_layout(layout)
-        width = layout.starts[-1] + layout.intercept
-        _require(output.intercept == layout.intercept and len(output) == width, "the coefficients")
-        _require(len(output.given) == len(output.scaled) == width, "the priors")
-        _check_array(output.centre, (layout.starts[-1],))
-        _require(all(0 <= position < width for position in output.named), "the priors")
-    _check_cells(design)
-    _check_array(draws.coefficients, (len(prior.coefficient_names), n_draws))
-    for values, needed in ((draws.sigma, prior.sigma), (draws.aux, prior.family.aux_name)):
-        _check_array(values, None if needed is None else (n_draws,))
-    for group, factor, effects in zip(prior.groups, draws.factors, draws.effects, strict=True):
-        grouping, size = design.groups[group.grouping], len(group.effects)
-        for layout in grouping.layouts:
-            _check_layout(layout)
-        _require(len(grouping.effects) == len(group.sd) == size, "the group terms")
-        _require(
-            len(grouping.levels) == group.n_levels and 0 <= group.output < prior.n_means,
-            "the groups",
-        )
-        _check_array(factor, (size, size, n_draws))
-        _check_array(effects, (group.n_levels, size, n_draws))
-    with np.errstate(all="ignore"):
-        draws.table(prior)
+def check_terms(content: Content, sizes: dict[Any, tuple[int, int]]) -> None:
+    """Raise unless every list and array has the shape that the design's `sizes` imply."""
+    model, sampling = content["model"], content["sampling"]
+    n_draws, n_chains = sampling["n_draws"], sampling["n_chains"]
+    require(n_chains > 0 and n_draws > 0 and not n_draws % n_chains, "the chains")
+    require(sampling["seed"] >= 0, "the seed")
+    n_classes = 2 if model["classes"] is None else len(model["classes"])
+    require(n_classes > 2 if model["link"] == "softmax" else n_classes == 2, "the classes")
+    roles = [_ROLES.get(parameter["name"], "aux") for parameter in model["parameters"]]
+    require(all(f["role"] in roles for f in content["design"]["formulas"]), "the formulas")
+    for role, parameter in zip(roles, model["parameters"]):
+        terms = parameter["terms"]
+        classes: list[Any] = list(range(n_classes)) if n_classes > 2 else [None]
+        if role in sizes:
+            found = [term["class"] for term in terms if term["kind"] == "coefficients"]
+            require(found == classes and all(t["kind"] != "constant" for t in terms), "the terms")
+        else:
+            require([term["kind"] for term in terms] == ["constant"], "the terms")
+        for term in terms:
+            require(term.get("class", classes[0]) in classes, "the classes")
+            for key, shape in _shapes(term, role, sizes, len(classes), n_draws).items():
+                require(term[key].shape == shape and term[key].dtype.kind == "f", f"the {key}")
 
 
-def _check_layout(layout: Layout) -> None:
-    for factor in (*layout.factors, *layout.offsets):
-        _require(len(factor.positions) == len(factor.levels or ()), "the levels")
-        _require(factor.source.columns is not None, "the formula")  # Reading them parses it.
-    for block in layout.blocks:
-        _require(len(block.factors) == len(block.reduced) > 0, "the terms")
-    check_columns(max(layout.starts), "The formula")
-
-
-def _check_cells(design: Design) -> None:
-    _require(design.handle_unknown in ("warn", "prior", "error"), "the design")
-    for names, cells in design.cells.items():
-        _require({len(cell) for cell in cells} == {len(names)}, "the levels")
-    for factor in (factor for layout in design.layouts for factor in layout.factors):
-        fitted = design.cells.get((factor.source.text,), []) if factor.levels else []
-        _require(all(label in factor.positions for (label,) in fitted), "the levels")
-
-
-def _check_array(values: Any, shape: tuple[int, ...] | None) -> None:
-    if shape is None:
-        _require(values is None, "the draws")
+def _shapes(term: Content, role: str, sizes: Any, n_classes: int, n_draws: int) -> Content:
+    """Check a term's lists, and return the shapes of its arrays of floats."""
+    if term["kind"] == "constant":
+        return {"draws": (n_draws,)}
+    if term["kind"] == "horseshoe":
+        require(set(term["positions"]) <= set(range(n_classes * sum(sizes[role]))), "the priors")
+        return {"draws": (2, n_draws), "units": term["positions"].shape}
+    if term["kind"] == "group":
+        (n_levels, size), positions = sizes[term["grouping"]], set().union(*term["blocks"])
+        shapes: Content = {"effects": (n_levels, size, n_draws), "root": (size, size, n_draws)}
+        shapes |= dict.fromkeys(("uncentre", "second_moments"), (size, size))
     else:
-        _require(
-            values is not None and values.shape == shape and values.dtype.kind == "f", "the draws"
-        )
-
-
-def _require(condition: bool, part: str) -> None:
-    if not condition:
-        raise ValueError(f"its parts disagree about {part}")
+        (intercept, n_columns), size, positions = sizes[role], sum(sizes[role]), set(term["named"])
+        require(term["intercept"] == intercept, "the intercept")
+        require(term["pools"] is None or term["pools"].shape == (size,), "the priors")
+        shapes = {"centre": (n_columns,), "draws": (size, n_draws)}
+    lengths = {len(term[key]) for key in ("names", "given", "scaled", "widened")}
+    require(lengths == {size} and positions <= set(range(size)), "the priors")
+    return shapes

@@ -11,7 +11,7 @@ import pandas as pd
 import skbayes
 from skbayes.datasets import load_penguins
 from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance
-from skbayes.storage.archive import VERSION
+from skbayes.storage.schema import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OPTIONS = {"draws": 10, "chains": 2, "random_state": 0, "handle_unknown": "error"}

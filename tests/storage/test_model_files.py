@@ -16,7 +16,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import skbayes
-from skbayes.storage import archive
+from skbayes.priors import Flat
+from skbayes.storage import archive, schema
 from tests.helpers import KINDS, estimator, simulate
 from tests.storage import format_1_cases
 from tests.storage.make_fixtures import FIXTURES, MODELS, outputs
@@ -27,7 +28,7 @@ X, y = simulate()
 
 def test_every_format_has_a_fixture_of_each_estimator():
     expected = {
-        (f"format_{version + 1}", name) for version in range(archive.VERSION) for name in MODELS
+        (f"format_{version + 1}", name) for version in range(schema.VERSION) for name in MODELS
     }
     assert {(path.parent.name, path.stem) for path in FILES} == expected
 
@@ -38,7 +39,8 @@ def test_files_written_by_another_process_and_stack_predict_the_same(path):
     np.testing.assert_allclose(
         outputs(model), pd.read_csv(path.with_suffix(".csv"))["value"], rtol=1e-8
     )
-    assert model.get_params().items() >= MODELS[path.stem].get_params().items()
+    older = {"weight_kind": "frequency"} if path.parent.name == "format_1" else {}
+    assert model.get_params() == MODELS[path.stem].get_params() | older
 
 
 @pytest.mark.filterwarnings("error::UserWarning:skbayes")
@@ -49,6 +51,39 @@ def test_format_1_keeps_its_answers_even_when_saved_again(name, tmp_path):
     for model in map(skbayes.load, (path, tmp_path / "model")):
         found = format_1_cases.outputs(model, rows)
         np.testing.assert_allclose(found, np.load(path.with_suffix(".npy")), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", format_1_cases.SURVEY)
+def test_every_family_term_and_prior_of_format_1_keeps_its_answers(name, tmp_path):
+    path, (unfitted, _, rows) = (
+        format_1_cases.FOLDER / f"{name}.skbayes",
+        format_1_cases.SURVEY[name],
+    )
+    skbayes.save(skbayes.load(path), tmp_path / "model")
+    expected = dict(np.load(path.with_suffix(".npz")))
+    for model in map(skbayes.load, (path, tmp_path / "model")):
+        found = format_1_cases.answers(model, *rows)
+        assert found.keys() == expected.keys()
+        for key, values in expected.items():
+            if values.dtype.kind == "U":
+                assert found[key].tolist() == values.tolist()
+            else:
+                rtol = 1e-6 if key in ("interval", "interval_of_mean", "cdf") else 1e-9
+                np.testing.assert_allclose(found[key], values, rtol, err_msg=key)
+        given = {k: v for k, v in unfitted.get_params().items() if k.startswith("prior")}
+        assert model.get_params().items() >= given.items()
+
+
+def test_format_1_goes_on_with_partial_fit():
+    model = skbayes.load(format_1_cases.FOLDER / "batches.skbayes")
+    _, first, (rows, _) = format_1_cases.SURVEY["batches"]
+    flat = {"prior_intercept": Flat(), "prior_coef": Flat()}  # The default priors have changed.
+    today = clone(model).set_params(**flat).partial_fit(*first)
+    found = [
+        m.set_params(**flat).partial_fit(format_1_cases.LATER_BATCH).predict(rows)
+        for m in (model, today)
+    ]
+    np.testing.assert_allclose(*found, rtol=1e-9)
 
 
 def test_format_1_still_refuses_an_unseen_level():
@@ -124,7 +159,7 @@ def test_what_cannot_be_stored_is_refused_and_the_old_file_stays(tmp_path, monke
 def test_a_newer_file_asks_for_an_upgrade(tmp_path, monkeypatch):
     model = skbayes.load(FILES[0])
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "VERSION", 99)
+        patch.setattr(schema, "VERSION", 99)
         skbayes.save(model, tmp_path / "model")
     with pytest.raises(ValueError, match=r"version 99.*upgrade skbayes"):
         skbayes.load(tmp_path / "model")
@@ -175,15 +210,17 @@ def places(node):
             {"array": 0},
             {"os.system": "exit"},
             {"tuple": []},
+            {"kind": "flat"},
+            np.zeros(3),
         ]
     ),
 )
 def test_any_resealed_edit_loads_whole_or_is_a_clear_error(tmp_path, path, place, value):
-    content, arrays = archive.read_archive(path.read_bytes())
+    content = archive.read_archive(path.read_bytes())
     spots = list(places(content))
     node, key = spots[place % len(spots)]
     node[key] = value
-    archive.write_archive(tmp_path / "model", content, arrays)
+    archive.write_archive(tmp_path / "model", content)
     try:
         model = skbayes.load(tmp_path / "model")
     except ValueError as error:
