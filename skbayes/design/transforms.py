@@ -131,7 +131,7 @@ def _learn_b_splines(
     if not len(inner) + degree + intercept:
         raise ValueError("it has no columns: give it a degree, df or knots")
     knots = [float(knot) for knot in (*[low] * (degree + 1), *inner, *[high] * (degree + 1))]
-    return {"kind": "b_splines", "knots": knots, "degree": degree, "intercept": intercept}
+    return {"kind": "b_splines", "knots": knots, "degree": int(degree), "intercept": intercept}
 
 
 def _b_splines(x: Array, knots: Array, degree: int) -> Array:

@@ -151,7 +151,7 @@ def _transform(call: Expression, old: Content) -> Content:
             beta[1:] = squares[1:-1] / squares[:-2]
         new = {"kind": "polynomials", "alpha": alpha, "beta": beta, "norms": np.sqrt(squares[1:])}
     elif name == "bs":
-        new = {"kind": "b_splines", "knots": old["knots"], "degree": options.get("degree", 3)}
+        new = {"kind": "b_splines", "knots": old["knots"], "degree": int(options.get("degree", 3))}
         new |= {"intercept": bool(options.get("include_intercept")), "range": None}
     else:
         values, rows = np.eye(len(old["knots"])), old["constraints"]

@@ -18,7 +18,7 @@ class Kinds(dict[str, Any]):
 
 
 _TYPES: dict[type, type] = {dict: dict, Kinds: dict, list: list, set: str}
-_NUMBER, _LABEL, _NULL = (int, float), (str, int, float), type(None)
+_NUMBER, _LABEL, _NULL = (int, float), (str, bool, int, float), type(None)
 _SCALE = {"scale": _NUMBER, "autoscale": bool}
 _RATE = {"rate": _NUMBER, "autoscale": bool}
 _LOCATION = {"loc": _NUMBER, **_SCALE}
@@ -33,6 +33,7 @@ PRIOR = Kinds(
     flat={}, lkj={"eta": _NUMBER},
 )
 PRIOR["on_variance"] = {"prior": PRIOR}
+_LKJ = Kinds(lkj=PRIOR["lkj"])
 _POSITIVE = {"prior": PRIOR, "power": _NUMBER, "shift": _NUMBER}
 
 _SPLINE = {"call": str, "knots": [_NUMBER], "range": (_NULL, [_NUMBER])}
@@ -64,7 +65,7 @@ _TERM = Kinds(
     coefficients={**_NAMED, "scaled": [PRIOR], "intercept": bool, "centre": ndarray,
                   "mix": (_NULL, {"data": ndarray, "indices": ndarray, "indptr": ndarray}),
                   "named": [int], "pools": (_NULL, ndarray), "multiplier": _NUMBER, "draws": ndarray},
-    group={**_NAMED, "scaled": [_POSITIVE], "grouping": int, "blocks": [[int]], "correlation": PRIOR,
+    group={**_NAMED, "scaled": [_POSITIVE], "grouping": int, "blocks": [[int]], "correlation": _LKJ,
            "uncentre": ndarray, "second_moments": ndarray, "root": ndarray, "effects": ndarray},
     horseshoe={"positions": ndarray, "units": ndarray, "global": _POSITIVE, "local": _POSITIVE,
                "slab": _POSITIVE, "draws": ndarray},
@@ -90,7 +91,9 @@ CONTENT = {
 
 def check(value: Any, rule: Any, where: str) -> None:
     """Raise unless `value`, which stands under the key `where`, follows `rule`."""
-    if not isinstance(value, _types(rule)):
+    if rule is bool and isinstance(value, _NUMBER) and value in (0, 1):
+        return  # The estimators and priors take these for False and True.
+    if not isinstance(value, _types(rule)) or (rule is int and isinstance(value, bool)):
         raise ValueError(f"its {where} has the wrong type")
     if isinstance(rule, tuple):
         check(value, next(each for each in rule if isinstance(value, _types(each))), where)

@@ -127,6 +127,12 @@ def test_labels_come_back_exactly(labels, tmp_path):
     pd.testing.assert_frame_equal(loaded.group_draws("float"), model.group_draws("float"))
 
 
+def test_flags_given_as_numbers_can_be_read_back():
+    prior = priors.Normal(0, 1, autoscale=1)
+    model = estimator("gaussian", "bs(x, degree=True)", prior_coef=prior, fit_intercept=1).fit(X, y)
+    np.testing.assert_array_equal(from_content(to_content(model)).predict(X), model.predict(X))
+
+
 LATER = {
     "family": lambda c: c["model"].update(family="later"),
     "link": lambda c: c["model"].update(link="later"),
