@@ -13,6 +13,10 @@ from skbayes import (
     BayesianLogisticRegression,
     HierarchicalRegression,
 )
+from skbayes.design.table import read_table
+from skbayes.estimators.problem import describe_problem
+from skbayes.samplers import dispatch
+from skbayes.samplers.hamiltonian.sampler import NoUTurn
 
 Z = 4.5  # With some thousands of comparisons in all, a chance failure has odds of about 1 in 50.
 FAMILIES = ["gaussian", "student_t", "poisson", "negative_binomial", "binomial", "gamma"]
@@ -65,6 +69,16 @@ def estimator(kind, formula, **options):
     front = BayesianLinearRegression if kind in FAMILIES[:2] else BayesianGLM
     front = HierarchicalRegression if "|" in formula else front
     return front(formula, family=kind, **options, **({"trials": "n"} if kind == "binomial" else {}))
+
+
+def model_of(model, X, y, weights=None):
+    """The specification and the training rows that a fit would start from."""
+    problem = describe_problem(model, read_table(X), y, weights)
+    return problem.specification(model), problem.training
+
+
+def use_the_general_sampler(monkeypatch):
+    monkeypatch.setattr(dispatch, "_samplers", lambda *_: [NoUTurn])
 
 
 def mcse(draws, statistic="mean", n_chains=4):

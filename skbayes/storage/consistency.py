@@ -4,18 +4,17 @@ from typing import Any
 
 from skbayes.storage.schema import Content, require
 
-_ROLES = {"mu": "mean", "sigma": "sigma"}  # The formula of any other parameter is "aux".
 
-
-def check_terms(content: Content, sizes: dict[Any, tuple[int, int]]) -> None:
-    """Raise unless every list and array has the shape that the design's `sizes` imply."""
+def check_terms(
+    content: Content, roles: list[str], is_by_class: bool, sizes: dict[Any, tuple[int, int]]
+) -> None:
+    """Raise unless every list and array has the shape that the family and the design's `sizes` imply."""
     model, sampling = content["model"], content["sampling"]
     n_draws, n_chains = sampling["n_draws"], sampling["n_chains"]
     require(n_chains > 0 and n_draws > 0 and not n_draws % n_chains, "the chains")
     require(sampling["seed"] >= 0, "the seed")
     n_classes = 2 if model["classes"] is None else len(model["classes"])
-    require(n_classes > 2 if model["link"] == "softmax" else n_classes == 2, "the classes")
-    roles = [_ROLES.get(parameter["name"], "aux") for parameter in model["parameters"]]
+    require(n_classes > 2 if is_by_class else n_classes == 2, "the classes")
     require(all(f["role"] in roles for f in content["design"]["formulas"]), "the formulas")
     for role, parameter in zip(roles, model["parameters"]):
         terms = parameter["terms"]
@@ -26,6 +25,8 @@ def check_terms(content: Content, sizes: dict[Any, tuple[int, int]]) -> None:
         else:
             require([term["kind"] for term in terms] == ["constant"], "the terms")
         for term in terms:
+            own = content["design"]["groupings"][term["grouping"]] if "grouping" in term else {}
+            require(own.get("role", role) == role, "the groups")
             require(term.get("class", classes[0]) in classes, "the classes")
             for key, shape in _shapes(term, role, sizes, len(classes), n_draws).items():
                 require(term[key].shape == shape and term[key].dtype.kind == "f", f"the {key}")

@@ -17,15 +17,14 @@ from skbayes.support.limits import check_columns
 def write_design(design: Design) -> Content:
     """Describe how a table becomes the model's columns."""
     has_levels = any(factor.levels for layout in design.layouts for factor in layout.factors)
-    layouts = {"mean": design.mean, "sigma": design.sigma}
     return pick(design, "named", "response", "handle_unknown") | {
         "columns": design.names,
         "roles": [] if design.trials is None else [{"role": "trials", "column": design.trials}],
-        "formulas": [{"role": r, "layout": _write_layout(x)} for r, x in layouts.items() if x],
+        "formulas": [{"role": r, "layout": _write_layout(x)} for r, x in design.predictors.items()],
         "groupings": [
-            {"role": "mean", "keys": list(map(_write_variable, grouping.keys))}
+            {"keys": list(map(_write_variable, grouping.keys))}
             | {"layouts": list(map(_write_layout, grouping.layouts))}
-            | pick(grouping, "levels", "correlated")
+            | pick(grouping, "role", "levels", "correlated")
             for grouping in design.groups
         ],
         "empty_levels": "own_prior" if has_levels and not design.cells else "as_unseen",
@@ -42,8 +41,7 @@ def read_design(record: Content) -> Design:
     zones = {each["column"]: each["zone"] for each in record["zones"]}
     design = Design(
         names=tuple(record["columns"]),
-        mean=layouts["mean"],
-        sigma=layouts.get("sigma"),
+        predictors=layouts,
         groups=list(map(_read_grouping, record["groupings"])),
         trials={each["role"]: each["column"] for each in record["roles"]}.get("trials"),
         cells=cells if record["empty_levels"] == "as_unseen" else {},
@@ -59,15 +57,15 @@ def read_design(record: Content) -> Design:
 
 def sizes(design: Design) -> dict[Any, tuple[int, int]]:
     """By role, the numbers of intercepts and columns; by grouping, those of levels and effects."""
-    layouts = {"mean": design.mean, "sigma": design.sigma}
-    by_role: dict[Any, Any] = {r: (x.intercept, x.starts[-1]) for r, x in layouts.items() if x}
+    by_role: dict[Any, Any] = {r: (x.intercept, x.starts[-1]) for r, x in design.predictors.items()}
     return by_role | {k: (len(g.levels), len(g.effects)) for k, g in enumerate(design.groups)}
 
 
 def _read_grouping(record: Content) -> Grouping:
     keys, levels = list(map(_read_variable, record["keys"])), list(map(tuple, record["levels"]))
     require(set(map(len, levels)) == {len(keys)}, "the groups")
-    return Grouping(keys, levels, list(map(_read_layout, record["layouts"])), record["correlated"])
+    layouts = list(map(_read_layout, record["layouts"]))
+    return Grouping(keys, levels, layouts, record["correlated"], record["role"])
 
 
 def _write_layout(layout: Layout) -> Content:

@@ -19,7 +19,7 @@ _FAMILIES = {
     "negative_binomial": ("log", "dispersion"),
     "gamma": ("log", "shape"),
     "binomial": ("logit", None),
-    "softmax": ("softmax", None),
+    "softmax": ("logit", None),
 }
 _RECORDS = {"Posterior", "Draws", "Moments", "Design", "Layout", "Block", "Factor", "Expression"}
 _RECORDS |= {"Grouping", "ModelPrior", "Coefficients", "GroupPrior", "Shrinkage", "PositivePrior"}

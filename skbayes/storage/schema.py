@@ -48,11 +48,12 @@ _VARIABLE = {"name": str, "source": str, "is_column": bool, "holds": {"numbers",
              "constants": [str]}
 _LAYOUT = {"intercept": bool, "variables": [_VARIABLE], "offsets": [_VARIABLE], "spare_level": bool,
            "blocks": [{"term": str, "variables": [int], "reduced": [bool]}]}
+_ROLE = {"mean", "sigma", "aux"}
 _DESIGN = {
     "columns": [str], "named": bool, "response": (_NULL, str),
     "roles": [{"role": {"trials"}, "column": str}],
-    "formulas": [{"role": {"mean", "sigma"}, "layout": _LAYOUT}],
-    "groupings": [{"role": {"mean"}, "keys": [_VARIABLE], "levels": [[_LABEL]],
+    "formulas": [{"role": _ROLE, "layout": _LAYOUT}],
+    "groupings": [{"role": _ROLE, "keys": [_VARIABLE], "levels": [[_LABEL]],
                    "layouts": [_LAYOUT], "correlated": [bool]}],
     "handle_unknown": {"warn", "prior", "error"}, "empty_levels": {"as_unseen", "own_prior"},
     "cells": [{"variables": [str], "levels": [[_LABEL]]}],

@@ -47,7 +47,7 @@ def test_each_draw_takes_one_fitted_level_in_equal_shares(how):
         formula = "C(a, levels=['top', 'odd', 'low', 'mid']) + a:x"
     model = estimator("gaussian", formula, handle_unknown="prior").fit(table, y, weights)
     assert np.ptp(np.bincount(picks(model, X[:5], "odd"), minlength=3)) <= 1
-    assert len(model.coef_names_) == len(model.posterior_.mean_coefficients) - 1
+    assert len(model.coef_names_) == len(model.posterior_.spec.coefficient_names) - 1
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ import skbayes
 from skbayes import metrics
 from skbayes.metrics.integration import integrated_log_likelihood
 from skbayes.metrics.training_rows import TrainingRows
-from skbayes.model.families import FAMILIES
-from skbayes.model.families.family import Parameters
+from skbayes.model.families import Parameters, get_family
 from skbayes.posterior.rounding import Intervals
 from tests.helpers import Z, estimator, simulate
 
@@ -55,8 +54,12 @@ def test_probabilities_are_accurate_at_any_width_and_far_into_the_tails(name, si
     y = np.round(200 + max(sigma, 1) * np.array([0, 1, -3, 9, -36, 39, -50, 1000]))
     y = np.array([1.0, 4, 30, 170, 200, 260, 9000, 4e5]) if name == "gamma" else y
     eta = np.full((len(y), 1), np.log(200.3) if name == "gamma" else 200.3)
-    p = Parameters(eta, np.array([sigma], float), np.array([aux], float))
-    found = Intervals(y - 0.5, y + 0.5, 0.5).log_probability(FAMILIES[name], p)[:, 0]
+    p = Parameters(
+        eta,
+        sigma=np.array([sigma], float),
+        **dict.fromkeys(("nu", "shape"), np.array([aux], float)),
+    )
+    found = Intervals(y - 0.5, y + 0.5, 0.5).log_probability(get_family(name), p)[:, 0]
     parts = distribution(name, 200.3, sigma, aux)
     np.testing.assert_allclose(found, [log_mass(parts, v) for v in y], rtol=1e-8, atol=1e-6)
 

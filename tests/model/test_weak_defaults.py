@@ -8,9 +8,7 @@ from sklearn.base import clone
 
 import skbayes
 from skbayes import BayesianLinearRegression, metrics, priors
-from skbayes.design.table import read_table
-from skbayes.estimators.problem import describe_problem
-from tests.helpers import assert_same_means, estimator, simulate
+from tests.helpers import assert_same_means, estimator, model_of, simulate
 
 
 def maximum_likelihood(X, y, family):
@@ -301,8 +299,8 @@ def test_an_empty_first_level_leaves_an_interaction_as_it_was(kind, formula):
         X = pd.DataFrame({"a": rng.choice(list("bcdefgh"), 120), "x": rng.normal(62, 3, 120)})
         X["b"], y = rng.choice(["u", "v"], 120), rng.gamma(20, 300, 120)
         declared = X.assign(a=pd.Categorical(X["a"], list("abcdefgh")))
-        rows = describe_problem(estimator(kind, formula), read_table(declared), y, None)
-        assert abs(rows.prior.predictors[0].mix).max() < 1e5
+        spec = model_of(estimator(kind, formula), declared, y)[0]
+        assert abs(spec.predictors[0].mix).max() < 1e5
         if kind == "gaussian":
             first, second = (estimator(kind, formula).fit(each, y) for each in (X, declared))
             assert abs(second.sigma_ / first.sigma_ - 1) < 0.02

@@ -117,5 +117,5 @@ def test_geweke_is_standard_normal_for_independent_draws_and_sees_a_drift():
     rng = np.random.default_rng(0)
     model = estimator("gaussian", ".").fit(rng.normal(size=(500, 50)), rng.normal(size=500))
     assert stats.kstest(skbayes.geweke(model).to_numpy().ravel(), "norm").pvalue > 1e-4
-    model.posterior_.draws.sigma[1000:1100] += 0.05
+    model.posterior_.draws["sigma"][1000:1100] += 0.05
     assert skbayes.geweke(model).loc["sigma"].gt(5).tolist() == [False, True, False, False]

@@ -27,7 +27,7 @@ from skbayes.priors import (
     OnVariance,
     StudentT,
 )
-from skbayes.samplers import pymc_nuts
+from skbayes.samplers.pymc.sampler import PyMC
 from tests.helpers import assert_same_distribution, estimator, read, simulate
 
 
@@ -41,7 +41,7 @@ def all_draws(model):
 def check(model, sampler, *data, **weights):
     model.fit(*data, **weights)
     # PyMC's run is kept short and is not repaired: its standard errors allow for how well it mixed.
-    with mock.patch.object(pymc_nuts, "_MAX_REPAIRS", 0), warnings.catch_warnings(action="ignore"):
+    with mock.patch.object(PyMC, "max_repairs", 0), warnings.catch_warnings(action="ignore"):
         oracle = (
             clone(model)
             .set_params(engine="pymc", chains=2, tune=400, target_accept=0.9)

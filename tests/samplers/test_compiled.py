@@ -6,11 +6,7 @@ import pytest
 from scipy import sparse
 
 from skbayes import BayesianLogisticRegression
-from skbayes.design.table import read_table
-from skbayes.estimators.problem import describe_problem
 from skbayes.model import special
-from skbayes.model.build import build_data
-from skbayes.model.specification import Model
 from skbayes.priors import Horseshoe, Laplace
 from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
@@ -20,15 +16,12 @@ from skbayes.samplers.hamiltonian.nuts import Metric
 from skbayes.samplers.horseshoe.polya_gamma import polya_gamma
 from skbayes.samplers.laplace.approximation import approximate
 from skbayes.samplers.request import Request
-from tests.helpers import KINDS, Z, estimator, simulate
+from tests.helpers import KINDS, Z, estimator, model_of, simulate
 
 
 def assert_gradient_is_right(model, X, y, weights=None):
-    problem = describe_problem(model, read_table(X), y, weights)
-    description, request = (
-        Model(problem.spec, build_data(problem.spec, problem.training)),
-        Request(chains=1),
-    )
+    spec, training = model_of(model, X, y, weights)
+    description, request = training.model(spec), Request(chains=1)
     with Workers(request) as workers:
         chains = Chains(Assembly(description), approximate(description), request, workers)
     size, state = chains.assembly.size, chains.chains[0].states[0]
@@ -63,6 +56,23 @@ def test_gradient_of_each_family_with_crossed_nested_and_correlated_terms(kind):
 )
 def test_gradient_with_a_model_of_sigma_or_a_horseshoe(options):
     assert_gradient_is_right(estimator("student_t", "a + x + z + (x | g)", **options), *simulate())
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("binomial", {"link": "probit"}),
+        ("binary", {"link": "cloglog"}),
+        ("gaussian", {"link": "log"}),
+        ("gaussian", {"link": "log", "sigma_formula": "z + (1 | g)"}),
+        ("student_t", {"sigma_formula": "(x | g)"}),
+        ("negative_binomial", {"aux_formula": "x + (1 | g)"}),
+        ("gamma", {"aux_formula": "a + (1 | n)"}),
+    ],
+)
+def test_gradient_with_other_links_and_formulas(kind, options):
+    X, y = simulate(kind, n=600)
+    assert_gradient_is_right(estimator(kind, "x + (x | g)", **options), X, y, X["exposure"])
 
 
 def test_gradient_with_sparse_columns():

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks import mode_problems as problems
 from benchmarks.modes import Z, check
 from skbayes import BayesianLinearRegression, HierarchicalRegression, priors
-from skbayes.design.table import read_table
-from skbayes.estimators.problem import describe_problem
-from skbayes.samplers import dispatch, modes, laplace
-from tests.helpers import estimator, simulate
+from skbayes.samplers import dispatch
+from skbayes.samplers.laplace import approximation
+from skbayes.samplers.modes import search
+from tests.helpers import estimator, model_of, simulate, use_the_general_sampler
 
 
 def check_until_tied(generate):
@@ -45,12 +45,12 @@ def test_modes_get_their_shares(generate):
 
 @pytest.mark.parametrize("generate", [problems.group_slopes, problems.disagreeing_instruments])
 def test_the_no_u_turn_sampler_jumps_between_modes(generate, monkeypatch):
-    monkeypatch.setattr(dispatch, "_ORDINARY", ("hamiltonian.sampler",))
+    use_the_general_sampler(monkeypatch)
     assert check_until_tied(generate).sampler == "nuts"
 
 
 def test_the_check_fails_without_the_search(monkeypatch):
-    monkeypatch.setattr(modes._Search, "climb", lambda *_: None)
+    monkeypatch.setattr(search._Search, "climb", lambda *_: None)
     with pytest.raises(AssertionError):
         check_until_tied(problems.disagreeing_instruments)
 
@@ -94,8 +94,8 @@ def test_a_slope_is_found_within_groups_where_that_has_the_mass(family, formula,
 
 
 def test_a_log_concave_model_is_climbed_once(monkeypatch):
-    runs, run = [], laplace._Fitter.run
-    monkeypatch.setattr(laplace._Fitter, "run", lambda *args: runs.append(1) or run(*args))
+    runs, run = [], approximation._Fitter.run
+    monkeypatch.setattr(approximation._Fitter, "run", lambda *args: runs.append(1) or run(*args))
     estimator("binary", "x + a").fit(*simulate("binary", 2000))
     assert len(runs) == 1
 
@@ -136,7 +136,9 @@ def test_the_scan_survives_variances_that_defeat_the_algebra():
     g = np.repeat(np.arange(60), 10)
     X = pd.DataFrame({"x": np.exp(3 * rng.normal(size=60)[g] + 0.1 * rng.normal(size=600)), "g": g})
     y = rng.normal(size=60)[g] + 0.1 * rng.normal(size=600)
-    marginal = dispatch._survey(*prior_and_rows("x + (x | g)", X, y), None).marginal
+    marginal = dispatch._survey(
+        *model_of(estimator("gaussian", "x + (x | g)"), X, y), None
+    ).marginal
     points = marginal.start[:, None] + rng.uniform(-30, 30, (4, 200))
     with np.errstate(all="ignore"):
         with pytest.raises(np.linalg.LinAlgError):
@@ -145,11 +147,6 @@ def test_the_scan_survives_variances_that_defeat_the_algebra():
 
 
 def test_a_breakdown_of_the_algebra_is_explained(monkeypatch):
-    monkeypatch.setattr(laplace, "Quadratic", mock.Mock(side_effect=np.linalg.LinAlgError))
+    monkeypatch.setattr(approximation, "Quadratic", mock.Mock(side_effect=np.linalg.LinAlgError))
     with pytest.raises(ValueError, match="fit y exactly"):
         estimator("student_t", "x + (x | g)").fit(*simulate("student_t", 3, n_groups=2))
-
-
-def prior_and_rows(formula, X, y):
-    problem = describe_problem(estimator("gaussian", formula), read_table(X), y, None)
-    return problem.spec, problem.training

@@ -10,9 +10,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skbayes import BayesianLinearRegression, BayesianLogisticRegression, HierarchicalRegression
 from skbayes.priors import Flat, Horseshoe, Normal
-from skbayes.samplers import dispatch
 from skbayes.samplers.diagnostics import chain_statistics, ess_of_mean
-from tests.helpers import Z, assert_same_distribution, estimator, mcse, read, simulate
+from tests.helpers import (
+    Z,
+    assert_same_distribution,
+    estimator,
+    mcse,
+    read,
+    simulate,
+    use_the_general_sampler,
+)
 
 
 def test_flat_priors_give_the_student_t_posterior():
@@ -105,8 +112,7 @@ def test_special_samplers_agree_with_the_hamiltonian_one(sampler, formula, optio
     X, y = crossed_table()
     weights = 1 + np.arange(2500) % 3 / 2
     special_fit = HierarchicalRegression(formula, random_state=0, **options).fit(X, y, weights)
-    for name in ("_ORDINARY", "_HORSESHOE"):
-        monkeypatch.setattr(dispatch, name, ("hamiltonian.sampler",))
+    use_the_general_sampler(monkeypatch)
     general = clone(special_fit).fit(X, y, weights)
     assert (special_fit.sampler_, general.sampler_) == (sampler, "nuts")
     assert_same_distribution(special_fit.posterior_draws(), general.posterior_draws())

@@ -69,11 +69,12 @@ def scale_groups(
         units = first[grouping.role].unit / np.where([p is None for p in given], default_sd, sd)
         scaled = list(map(scale_positive, shown, units))
         cor, root = settings.prior_group_cor or priors.LKJ(2), moments.uncentred_root()[:, :-1]
-        population = (shown, scaled, blocks, cor, to_user, root.T @ root / moments.total)
+        products = root.T @ root / moments.total
         for k, host in ((k, host) for k, host in enumerate(hosts) if host.role == grouping.role):
             key, effects = f"{host.key}|{position}", list(map(host.name, grouping.effects))
             where = (grouping.name, position, k, len(grouping.levels))
-            yield host.parameter, GroupEffects(key, *where, effects, *population)
+            term = GroupEffects(key, *where, effects, shown, scaled, blocks, cor, to_user, products)
+            yield host.parameter, term
 
 
 def _aliases(grouping: Grouping, host: Host) -> Iterator[list[str]]:

@@ -61,7 +61,9 @@ def check_flat_priors(model: Model) -> None:
     for parameter in spec.family.others:
         constant = spec.positives.get(parameter.name)
         own = [entry.scaled for entry in spec.terms[parameter.name][0].prior_entries()]
-        if not any(isinstance(each, priors.Flat) for each in ([constant.prior] if constant else own)):
+        if not any(
+            isinstance(each, priors.Flat) for each in ([constant.prior] if constant else own)
+        ):
             continue
         if parameter.has_limit:
             raise improper(f"the likelihood stays positive as {parameter.name} grows")

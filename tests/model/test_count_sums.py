@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from skbayes.model.families import FAMILIES
-from skbayes.model.families.family import Parameters
-from skbayes.posterior.count_sums import component_cdfs
+from skbayes.model.families import FAMILIES, Parameters, get_family
 
 REFERENCE = {
     "poisson": lambda p: stats.poisson(np.exp(p.eta)),
-    "negative_binomial": lambda p: stats.nbinom(p.aux, special.expit(np.log(p.aux) - p.eta)),
+    "negative_binomial": lambda p: stats.nbinom(
+        p.dispersion, special.expit(np.log(p.dispersion) - p.eta)
+    ),
     "binomial": lambda p: stats.binom(p.trials, special.expit(p.eta)),
 }
 
@@ -22,18 +22,21 @@ def test_sums_match_scipy_at_any_count(name, spread):
     y = rng.permutation(np.r_[-np.inf, -1, -0.5, 0.5, 7.9, np.arange(70), 0, 0, 3, 3, 500])
     p = Parameters(
         rng.uniform(-2, 5, (len(y), 1)) + spread * rng.standard_normal((len(y), 400)),
-        aux=np.exp(rng.uniform(-4, 6, 400)),
+        dispersion=np.exp(rng.uniform(-4, 6, 400)),
         trials=rng.choice([0.0, 1.0, 3.0, 40.0, 64.0, 3000.0], (len(y), 1)),
     )
     with np.errstate(all="ignore"):
-        found = component_cdfs(FAMILIES[name], y, p)
+        found = get_family(name).cdf(y[:, None], p)
     np.testing.assert_allclose(found, REFERENCE[name](p).cdf(y[:, None]), rtol=1e-9, atol=1e-12)
     assert found.max() <= 1
 
 
 @pytest.mark.parametrize("name", REFERENCE)
 def test_small_counts_need_no_incomplete_function(name, monkeypatch):
-    monkeypatch.delattr(type(FAMILIES[name]), "cdf")
-    y, p = np.array([-1.0, 0.0, 30.0]), Parameters(np.full((3, 400), 4.0), aux=50.0, trials=100.0)
+    monkeypatch.setattr(FAMILIES[name], "_cdf", None)
+    y, p = (
+        np.array([-1.0, 0.0, 30.0]),
+        Parameters(np.full((3, 400), 4.0), dispersion=50.0, trials=100.0),
+    )
     expected = REFERENCE[name](p).cdf(y[:, None])
-    np.testing.assert_allclose(component_cdfs(FAMILIES[name], y, p), expected, rtol=1e-10)
+    np.testing.assert_allclose(get_family(name).cdf(y[:, None], p), expected, rtol=1e-10)
