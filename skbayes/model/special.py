@@ -1,7 +1,7 @@
 """Elementwise functions that NumPy runs on arrays and numba compiles for scalars.
 
-The compiled sampler compiles whatever is marked `portable` as it stands, and replaces `exp`, `log`
-and `where` with its own, which vectorise.
+The compiled sampler compiles whatever is marked `portable` as it stands, and replaces `exp`, `log`,
+`log1p` and `where` with its own, which vectorise.
 """
 
 from collections.abc import Callable
@@ -40,17 +40,16 @@ def where(condition: Numeric, if_true: Numeric, if_false: Numeric) -> Numeric:
     return np.where(condition, if_true, if_false)
 
 
-@portable
 def log1p(x: Numeric) -> Numeric:
-    """log(1 + x), with the sum's rounding error put back. It is quicker than NumPy's own."""
-    total = 1.0 + x
-    return log(total) + (x - (total - 1.0)) / total
+    """log(1 + x)."""
+    return np.log1p(x)
 
 
 @portable
 def softplus(x: Numeric) -> Numeric:
     """log(1 + exp(x)), without overflow."""
-    return 0.5 * (x + abs(x)) + log1p(exp(-abs(x)))
+    size = abs(x)
+    return log1p(exp(-size)) + 0.5 * (x + size)
 
 
 @portable

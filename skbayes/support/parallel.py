@@ -102,8 +102,9 @@ def kept_warning_filters() -> AbstractContextManager[Any]:
     return warnings.catch_warnings() if per_thread else _shared_filters
 
 
+@functools.cache
 def keep_freed_memory() -> None:
-    """Free one large array. Until glibc has seen that, work in blocks goes half on page faults."""
+    """Free a large array, once. Until glibc has seen that, work in blocks goes half on page faults."""
     np.empty(2**21)
 
 

@@ -101,7 +101,7 @@ def test_a_log_concave_model_is_climbed_once(monkeypatch):
 
 
 def test_modes_that_cannot_all_be_weighed_give_a_warning(monkeypatch):
-    monkeypatch.setattr(modes, "_MAX_STARTS", 4)
+    monkeypatch.setattr(search, "_MAX_STARTS", 4)
     rng = np.random.default_rng(0)
     X = np.linalg.qr(rng.normal(size=(400, 3)))[0]
     noise = rng.normal(size=400)

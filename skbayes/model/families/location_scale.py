@@ -65,7 +65,7 @@ class Gaussian(Symmetric):
     @staticmethod
     @portable
     def kernel(y: Numeric, trials: Numeric, mu: Numeric, sigma: Numeric) -> Numeric:
-        return -0.5 * ((y - mu) / sigma) ** 2
+        return (y - mu) ** 2 * (-0.5 / sigma**2)
 
     @staticmethod
     @portable
@@ -116,14 +116,14 @@ class StudentT(Symmetric):
     @staticmethod
     @portable
     def kernel(y: Numeric, trials: Numeric, mu: Numeric, sigma: Numeric, nu: Numeric) -> Numeric:
-        return -0.5 * (nu + 1.0) * log1p(((y - mu) / (sigma * np.sqrt(nu))) ** 2)
+        return -0.5 * (nu + 1.0) * log1p((y - mu) ** 2 * (1.0 / (nu * sigma**2)))
 
     @staticmethod
     @portable
     def gradient(
         y: Numeric, trials: Numeric, mu: Numeric, sigma: Numeric, nu: Numeric
     ) -> tuple[Numeric, ...]:
-        z, ratio = (y - mu) / sigma, ((y - mu) / (sigma * np.sqrt(nu))) ** 2
+        z, ratio = (y - mu) / sigma, (y - mu) ** 2 * (1.0 / (nu * sigma**2))
         weight = (nu + 1.0) / (nu + z * z)
         return weight * z / sigma, weight * z * z / sigma, 0.5 * (weight * ratio - log1p(ratio))
 

@@ -123,6 +123,15 @@ def _log(x: Any) -> Any:
     return compute
 
 
+@overload(special.log1p, jit_options=_INLINE_STRICT, strict=False)
+def _log1p(x: Any) -> Any:
+    def compute(x: float) -> float:
+        total = 1.0 + x
+        return special.log(total) + (x - (total - 1.0)) / total  # With the rounding error put back.
+
+    return compute
+
+
 @overload(special.where, jit_options=_INLINE_STRICT, strict=False)
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return lambda condition, if_true, if_false: if_true if condition else if_false
@@ -130,5 +139,4 @@ def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 @functools.cache
 def _register(function: Callable[..., Any]) -> None:
-    options = _STRICT if function is special.log1p else _FAST
-    register_jitable(**options, forceinline=True)(function)
+    register_jitable(**_FAST, forceinline=True)(function)

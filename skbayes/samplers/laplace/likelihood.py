@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 
 from skbayes.model.data import Model
 from skbayes.model.families import Parameters
@@ -12,8 +13,9 @@ from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
 
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**20
 _THREADED_BYTES = 10**7
+_DEGREE = 24
 
 
 @dataclass
@@ -71,11 +73,22 @@ class Likelihood:
 
     def normalizer(self, t: Array) -> Any:
         """The sum over all rows of the terms that depend only on the constants."""
-        values, weights = self.tally
+        values = self.tally[0]
         if not len(values):
             return 0.0
-        sums = []
-        for part in blocks(t.shape[1], _BLOCK_BYTES / 8 / values.nbytes):
+        if len(t) > 1 or t.shape[1] < 8 * _DEGREE or len(values) < 4:
+            return self._tallied(t)
+        # Over the bulk of many points, a polynomial is as exact as the sums, and far quicker.
+        ends = np.quantile(t[0], [0.01, 0.99]) + np.array([-0.1, 0.1])
+        series = Chebyshev.interpolate(lambda logs: self._tallied(logs[None]), _DEGREE, ends)
+        is_exact = np.abs(series.coef[-4:]).max() < 1e-9
+        found, is_rest = series(t[0]), ~(is_exact & (ends[0] < t[0]) & (t[0] < ends[1]))
+        found[is_rest] = self._tallied(t[:, is_rest])
+        return found
+
+    def _tallied(self, t: Array) -> Array:
+        (values, weights), sums = self.tally, [np.zeros(0)]
+        for part in blocks(t.shape[1], _BLOCK_BYTES / 16 / values.nbytes):
             constants = self.spec.hyper.constants(t[:, part, None]).values()
             terms = self.family.normalizer(values, *constants)
             sums.append(np.broadcast_to(terms, (part.stop - part.start, len(values))) @ weights)
