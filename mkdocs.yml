@@ -9,10 +9,12 @@ nav:
   - index.md
   - choosing.md
   - formulas.md
+  - families.md
   - priors.md
   - groups.md
   - scores.md
   - checking.md
+  - pymc.md
   - production.md
   - file-format.md
   - samplers.md

@@ -2,7 +2,7 @@
 
 A prior is in the units of the data. With ``autoscale=True`` its scale is multiplied by
 ``s_y / sd(x)`` for a coefficient or the sd of a varying slope, and by ``s_y`` otherwise, where
-``s_y`` is ``sd(y)`` under the identity link and 1 under the others.
+``s_y`` is ``sd(y)`` for sigma and for the terms of a mean under the identity link, and otherwise 1.
 """
 
 import math

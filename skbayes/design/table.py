@@ -17,7 +17,7 @@ from skbayes.design.column import Column, read_column
 from skbayes.design.dates import zone_of
 from skbayes.support.messages import listing, suggestion
 from skbayes.support.parallel import kept_warning_filters
-from skbayes.support.types import Index, Matrix
+from skbayes.support.types import Array, Index, Matrix
 
 
 @dataclass
@@ -233,3 +233,12 @@ def _array_names(n_columns: int) -> tuple[str, ...]:
 @functools.lru_cache(maxsize=32)
 def _positions(names: Sequence[str]) -> dict[str, int]:
     return {name: position for position, name in enumerate(names)}
+
+
+def take_as_given(values: Any, rows: Array) -> Any:
+    """Select rows by position from a user's table or column, and keep its type."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if hasattr(values, "iloc") or type(values).__module__.startswith("pyarrow"):
+        return values.take(rows)
+    return (values.tocsr() if sparse.issparse(values) else values)[rows]

@@ -161,7 +161,7 @@ class ReportingModel(BayesianModel):
         -------
         pymc.Model
             Each parameter is a deterministic with the name and units that `summary` gives it.
-            So are the group effects, such as ``"x|g"``, and, over the dimension ``"row"``,
+            So are the group effects, such as ``"x|g"``, and, for each row, the
             ``"linear_predictor"`` and any other formula's, such as ``"log_sigma"``.
         """
         from skbayes.samplers.pymc.model import Twin

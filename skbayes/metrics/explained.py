@@ -66,7 +66,8 @@ def icc(model: Any, X: Any = None) -> Array:
 
     All variances are on the scale of the linear predictor. The groups' variance is averaged over
     rows, so varying slopes count. The noise has the variance pi^2 / 3 under the logit link, 1
-    under the probit, pi^2 / 6 under the cloglog, and log(1 + variance / mean^2), at the mean of y, under the log link.
+    under the probit, pi^2 / 6 under the cloglog, and log(1 + variance / mean^2), at the mean of y,
+    under the log link.
 
     Parameters
     ----------

@@ -10,12 +10,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
-from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 
 from skbayes.design.column import read_column
 from skbayes.design.formula import parse_formula
-from skbayes.design.table import Table, read_table
+from skbayes.design.table import Table, read_table, take_as_given
 from skbayes.design.target import as_vector, check_row_order, is_whole, read_target, read_weights
 from skbayes.estimators.weights import settle_kind
 from skbayes.metrics.scorers import summarise
@@ -117,9 +116,7 @@ def _as_given(table: Table, key: Any) -> Any:
 
 
 def _take(values: Any, rows: Array) -> Any:
-    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
-        return values[rows]
-    return None if values is None else _safe_indexing(values, rows)
+    return None if values is None else take_as_given(values, rows)
 
 
 def has_fractions(y: Any) -> bool:

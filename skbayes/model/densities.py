@@ -56,7 +56,7 @@ class PositivePrior:
         if (self.power, self.shift) == (1, 0):
             return describe(self.prior)
         base = f"{name} - {self.shift:g}" if self.shift else name
-        subject = {1: base, 2: f"{base}^2", -0.5: f"1/sqrt({base})"}[self.power]
+        subject = {1: base, -0.5: f"1/sqrt({base})"}.get(self.power, f"{base}^{self.power:g}")
         return f"{subject} ~ {describe(self.prior)}"
 
 

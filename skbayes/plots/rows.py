@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.utils import _safe_indexing
 
+from skbayes.design.table import take_as_given
 from skbayes.plots import style
 from skbayes.plots.subject import Subject, is_number
 from skbayes.posterior.predictive import Predictive
@@ -147,7 +147,7 @@ def plot_predictive(
         raise ValueError(f"row={row} is out of range: X has {subject.table.n_rows} rows.")
 
     def copies(n: int) -> Predictive:
-        return subject.model.predictive(_safe_indexing(X, np.full(n, row % subject.table.n_rows)))
+        return subject.model.predictive(take_as_given(X, np.full(n, row % subject.table.n_rows)))
 
     one, observed, ax = copies(1), subject.observed(), style.axes(ax)
     if one.classes is not None:

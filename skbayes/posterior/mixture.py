@@ -136,11 +136,11 @@ class Mixture:
             low[active[below]], high[active[~below]] = at[below], at[~below]
             first = gap * mixture._run_over_rise(at, score)
             step = gap * mixture._run_over_rise(at + first / 2, score + gap / 2)
-            bend = np.abs(step / first - 1)
-            step = np.where(bend < 0.5, step, first)
-            settled = np.maximum(bend, np.abs(gap)) ** 2 * np.abs(gap) < _SCORE_TOLERANCE
+            change = np.abs(step / first - 1)
+            step = np.where(change < 0.5, step, first)
+            settled = np.maximum(change, np.abs(gap)) ** 2 * np.abs(gap) < _SCORE_TOLERANCE
             # Between two modes the CDF is flat, so that even a tiny gap can ask for a wild step.
-            settled &= bend < 0.01
+            settled &= change < 0.01
             step = np.where(np.isfinite(step), step, np.where(below, np.inf, -np.inf))
             moved = at + step.clip(-reach[active], reach[active])
             inside = (low[active] <= moved) & (moved <= high[active])

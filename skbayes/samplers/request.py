@@ -78,7 +78,7 @@ class Request:
 
 @dataclass
 class Result:
-    """The model with its priors as they were used, the draws, the name of the sampler, and its `diagnostics_`."""
+    """The model as it was sampled, the draws, the name of the sampler, and its `diagnostics_`."""
 
     spec: Specification
     draws: Draws

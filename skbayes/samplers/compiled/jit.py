@@ -26,7 +26,6 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _FAST: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _STRICT: dict[str, Any] = {**_OPTIONS, "fastmath": {"contract"}}
-_INLINE_STRICT: Any = {**_STRICT, "forceinline": True}
 
 kernel: Callable[[special.Function], special.Function] = numba.njit(**_FAST, **_UNWRAPPED)
 inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, inline="always")
@@ -34,6 +33,13 @@ inlined: Callable[[special.Function], special.Function] = numba.njit(**_FAST, in
 _SOURCES = sorted(Path(__file__).parents[2].rglob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _lock = threading.Lock()
+
+
+def compiled_as(function: Any, options: dict[str, Any] = _FAST) -> Callable[[Any], Any]:
+    """Decorate what compiled code is to run where it calls a NumPy `function`."""
+    inlined: Any = {**options, "forceinline": True}
+    register = overload(function, jit_options=inlined, strict=False)
+    return lambda body: register(lambda *types: body)
 
 
 def constant(value: int | bool) -> Any:
@@ -89,52 +95,43 @@ _SHIFT, _BIAS = np.uint64(52), np.uint64(1023)
 _E = tuple(1 / math.factorial(k) for k in range(14))
 
 
-@overload(special.exp, jit_options=_INLINE_STRICT, strict=False)
-def _exp(x: Any) -> Any:
-    def compute(x: float) -> float:
-        low = -708.0 if x < -708.0 else x
-        clipped = 709.0 if low > 709.0 else low
-        rounded = clipped * 1.4426950408889634 + _ROUNDER
-        k = rounded - _ROUNDER
-        r = (clipped - k * _LN2_HIGH) - k * _LN2_LOW
-        s = r * r
-        even = _E[2] + s * (_E[4] + s * (_E[6] + s * (_E[8] + s * (_E[10] + s * _E[12]))))
-        odd = _E[3] + s * (_E[5] + s * (_E[7] + s * (_E[9] + s * (_E[11] + s * _E[13]))))
-        power = np.uint64((np.float64(rounded).view(np.uint64) + _BIAS) << _SHIFT).view(np.float64)
-        return (1.0 + (r + s * (even + r * odd))) * power
-
-    return compute
+@compiled_as(special.exp, _STRICT)
+def _exp(x: float) -> float:
+    low = -708.0 if x < -708.0 else x
+    clipped = 709.0 if low > 709.0 else low
+    rounded = clipped * 1.4426950408889634 + _ROUNDER
+    k = rounded - _ROUNDER
+    r = (clipped - k * _LN2_HIGH) - k * _LN2_LOW
+    s = r * r
+    even = _E[2] + s * (_E[4] + s * (_E[6] + s * (_E[8] + s * (_E[10] + s * _E[12]))))
+    odd = _E[3] + s * (_E[5] + s * (_E[7] + s * (_E[9] + s * (_E[11] + s * _E[13]))))
+    power = np.uint64((np.float64(rounded).view(np.uint64) + _BIAS) << _SHIFT).view(np.float64)
+    return (1.0 + (r + s * (even + r * odd))) * power
 
 
-@overload(special.log, jit_options=_INLINE_STRICT, strict=False)
-def _log(x: Any) -> Any:
-    def compute(x: float) -> float:
-        bits = np.float64(x).view(np.uint64) + _TO_ONE
-        mantissa = np.uint64((bits & _MANTISSA) + _SQRT_HALF_BITS).view(np.float64)
-        exponent = np.uint64((bits >> _SHIFT) | _TWO_52_BITS).view(np.float64) - (2.0**52 + 1023.0)
-        r = (mantissa - 1.0) / (mantissa + 1.0)
-        s = r * r
-        f = s * s
-        even = 2 / 3 + f * (2 / 7 + f * (2 / 11 + f * (2 / 15 + f * (2 / 19))))
-        odd = 2 / 5 + f * (2 / 9 + f * (2 / 13 + f * (2 / 17)))
-        # x - x is NaN where x is not finite.
-        return exponent * 0.6931471805599453 + r * (2.0 + s * (even + s * odd)) + (x - x)
-
-    return compute
+@compiled_as(special.log, _STRICT)
+def _log(x: float) -> float:
+    bits = np.float64(x).view(np.uint64) + _TO_ONE
+    mantissa = np.uint64((bits & _MANTISSA) + _SQRT_HALF_BITS).view(np.float64)
+    exponent = np.uint64((bits >> _SHIFT) | _TWO_52_BITS).view(np.float64) - (2.0**52 + 1023.0)
+    r = (mantissa - 1.0) / (mantissa + 1.0)
+    s = r * r
+    f = s * s
+    even = 2 / 3 + f * (2 / 7 + f * (2 / 11 + f * (2 / 15 + f * (2 / 19))))
+    odd = 2 / 5 + f * (2 / 9 + f * (2 / 13 + f * (2 / 17)))
+    # x - x is NaN where x is not finite.
+    return exponent * 0.6931471805599453 + r * (2.0 + s * (even + s * odd)) + (x - x)
 
 
-@overload(special.log1p, jit_options=_INLINE_STRICT, strict=False)
-def _log1p(x: Any) -> Any:
-    def compute(x: float) -> float:
-        total = 1.0 + x
-        return special.log(total) + (x - (total - 1.0)) / total  # With the rounding error put back.
-
-    return compute
+@compiled_as(special.log1p, _STRICT)
+def _log1p(x: float) -> float:
+    total = 1.0 + x
+    return special.log(total) + (x - (total - 1.0)) / total  # With the rounding error put back.
 
 
-@overload(special.where, jit_options=_INLINE_STRICT, strict=False)
-def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    return lambda condition, if_true, if_false: if_true if condition else if_false
+@compiled_as(special.where, _STRICT)
+def _where(condition: bool, if_true: float, if_false: float) -> float:
+    return if_true if condition else if_false
 
 
 @functools.cache

@@ -1,6 +1,9 @@
 """Compiled operations on vectors, which allocate nothing."""
 
-from skbayes.samplers.compiled.jit import kernel
+import numpy as np
+
+from skbayes.samplers import planes
+from skbayes.samplers.compiled.jit import compiled_as, kernel
 from skbayes.support.types import Array
 
 
@@ -34,11 +37,22 @@ def dot(left: Array, right: Array) -> float:
     return total
 
 
-@kernel
-def add_product(out: Array, scale: float, left: Array, right: Array) -> None:
-    """Add a multiple of an elementwise product."""
+@compiled_as(planes.add_product)
+def _add_product(out: Array, scale: float, left: Array, right: Array) -> None:
     for i in range(len(out)):
         out[i] += scale * left[i] * right[i]
+
+
+@compiled_as(planes.scale_by)
+def _scale_by(out: Array, values: Array) -> None:
+    for i in range(len(out)):
+        out[i] *= values[i]
+
+
+@compiled_as(planes.set_pivot)
+def _set_pivot(out: Array, diagonal: Array, ridge: float) -> None:
+    for i in range(len(out)):
+        out[i] = 1.0 / np.sqrt(max(diagonal[i], 0.0) + ridge)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from skbayes.model.data import Model
 from skbayes.samplers.gaussian.level_statistics import LevelStatistics
 from skbayes.samplers.modes.starts import starting_point
+from skbayes.samplers.planes import invert_cholesky
 from skbayes.samplers.request import Part, Request
 from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
@@ -75,7 +76,7 @@ class Marginal:
         block = np.vstack([weights, 1 / variance, np.ones_like(variance)]).T @ levels.products
         block = block.reshape(-1, width + 1, width + 1)
         for k, span in levels.others.items():
-            whitening = _inverse_lower(roots[k])
+            whitening = _inverse_cholesky(np.einsum("iks,jks->ijs", roots[k], roots[k]), 0.0)
             size, n_levels = len(whitening), self.spec.groups[k].n_levels
             value += n_levels * np.log(whitening.diagonal()).sum(axis=-1)
             places = np.arange(span.start, span.stop).reshape(n_levels, size)
@@ -157,19 +158,5 @@ def _affordable_thinning(model: Model, levels: LevelStatistics) -> int:
 
 def _inverse_cholesky(matrix: Array, ridge: Array | float) -> Array:
     """The inverse Cholesky factor of ``matrix + ridge * I``, for positive semi-definite `matrix`."""
-    for j in range(len(matrix)):
-        for k in range(j):
-            matrix[j:, j] -= matrix[j:, k] * matrix[j, k]
-        matrix[j, j] = np.sqrt(np.maximum(matrix[j, j], 0.0) + ridge)
-        matrix[j + 1 :, j] /= matrix[j, j]
-    return _inverse_lower(matrix)
-
-
-def _inverse_lower(lower: Array) -> Array:
-    """Invert the lower triangle of `lower`."""
-    inverse = np.zeros_like(lower)
-    for i in range(len(lower)):
-        inverse[i, i] = 1 / lower[i, i]
-        for k in range(i):
-            inverse[i, : k + 1] -= lower[i, k] * inverse[i, i] * inverse[k, : k + 1]
+    invert_cholesky(inverse := np.zeros_like(matrix), matrix, ridge)
     return inverse

@@ -14,9 +14,10 @@ import numpy as np
 from skbayes.model.densities import fill_covariance_root, partial_correlation_log_density
 from skbayes.model.special import exp, log
 from skbayes.samplers.compiled.jit import constant, inlined, kernel
-from skbayes.samplers.compiled.vectors import add_product, add_scaled, copy, dot, fill
-from skbayes.samplers.hamiltonian.linear import gather, invert_cholesky, multiply, scatter
+from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
+from skbayes.samplers.hamiltonian.linear import gather, multiply, scatter
 from skbayes.samplers.hamiltonian.program import N_PLANES, Pool, Scratch
+from skbayes.samplers.planes import add_product, invert_cholesky
 from skbayes.support.types import Array
 
 # The planes that the backward pass reads; the rest are temporary.
@@ -78,7 +79,7 @@ def forward(
             fill(planes[_L, i, j], root[i, j])
     multiply(planes[_HL], k, information, _PLAIN, planes[_L], size)
     multiply(planes[_ONE], 1.0, planes[_L], _TRANSPOSED, planes[_HL], size)
-    invert_cholesky(planes[_R_INVERSE], planes[_ONE])
+    invert_cholesky(planes[_R_INVERSE], planes[_ONE], 1.0)
     multiply(planes[_ONE], k, planes[_L], _TRANSPOSED, planes[_SCORE], _VECTOR)
     multiply(planes[_C], 1.0, planes[_R_INVERSE], _PLAIN, planes[_ONE], _VECTOR)
     for i in range(size):

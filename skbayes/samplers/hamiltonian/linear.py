@@ -4,11 +4,9 @@ A *plane* has shape (size, size, n_levels): one small matrix for each level, or 
 one small vector. With the levels innermost, every loop vectorises.
 """
 
-import numpy as np
-
 from skbayes.samplers.compiled.jit import kernel
-from skbayes.samplers.compiled.vectors import add_product, fill
 from skbayes.samplers.hamiltonian.program import Pool
+from skbayes.samplers.planes import add_product
 from skbayes.support.types import Array
 
 
@@ -49,26 +47,3 @@ def multiply(
                 else:
                     for level in range(len(target)):
                         target[level] = scale * a[level] * b[level]
-
-
-@kernel
-def invert_cholesky(out: Array, matrix: Array) -> None:
-    """Set `out` to the inverse Cholesky factor of ``matrix + I``, overwriting `matrix`."""
-    size = len(out)
-    for j in range(size):
-        for k in range(j):
-            for i in range(j, size):
-                add_product(matrix[i, j], -1.0, matrix[i, k], matrix[j, k])
-        pivot, diagonal = out[j, j], matrix[j, j]
-        for level in range(len(pivot)):
-            pivot[level] = 1.0 / np.sqrt(diagonal[level] + 1.0)
-        for i in range(size):
-            if i == j:
-                continue
-            entry = matrix[i, j] if i > j else out[j, i]
-            if i < j:
-                fill(entry, 0.0)
-                for k in range(i, j):
-                    add_product(entry, -1.0, matrix[j, k], out[k, i])
-            for level in range(len(pivot)):
-                entry[level] *= pivot[level]

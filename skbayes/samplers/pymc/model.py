@@ -23,6 +23,9 @@ from skbayes.model.terms import GroupEffects, Shrinkage
 from skbayes.samplers.laplace.quadratic import Point
 from skbayes.samplers.modes.starts import starting_point
 
+_ROWS, _CLASSES = "observation", "outcome_class"
+_RESERVED = (_ROWS, _CLASSES, "y", "weighted_likelihood")
+
 
 class Twin:
     """Builds the PyMC `model`. Effects are non-centred, but where `centred` gives their rough sd.
@@ -40,9 +43,13 @@ class Twin:
         self._free: dict[Any, Any] = {}  # By a coefficient's position, or by what `_variable` got.
         self._logs: dict[str, Any] = {}
         self._angles: list[Any] = []
-        with pm.Model(coords={"row": np.arange(len(data.y))}) as self.model:
+        with pm.Model(coords={_ROWS: np.arange(len(data.y))}) as self.model:
             constants = {own.name: self._positive(own.name, own.prior) for own in spec.constants}
             self.theta = self._coefficients()
+            if self.is_named:
+                values = pt.dot(np.vstack(spec.to_user(np.eye(len(spec.pools)))), self.theta)
+                for j, name in enumerate(spec.coefficient_names):
+                    self._name(name, values[j])
             etas = [
                 _times(basis, self.theta[span]) + offset
                 for basis, span, offset in zip(data.bases, spec.spans, data.offsets)
@@ -56,18 +63,14 @@ class Twin:
                 self.effects.append(effects)
             n, others = spec.n_means, {}
             for parameter, eta in zip(spec.modelled, etas[n:]):
-                eta = self._name(parameter.label, eta, "row")
+                eta = self._name(parameter.label, eta, _ROWS)
                 others[parameter.name] = parameter.link.pymc(pt, eta)
             if n > 1:
-                self.model.add_coord("class", np.arange(n))
-                eta = self._name("linear_predictor", pt.stack(etas, axis=1), ("row", "class")).T
+                self.model.add_coord(_CLASSES, np.arange(n))
+                eta = self._name("linear_predictor", pt.stack(etas, axis=1), (_ROWS, _CLASSES)).T
             else:
-                eta = self._name("linear_predictor", etas[0], "row")
+                eta = self._name("linear_predictor", etas[0], _ROWS)
             self._observe(Parameters(eta, data.trials, **constants, **others))
-            to_user = np.vstack(spec.to_user(np.eye(len(spec.coefficient_names))))
-            values = pt.dot(to_user, self.theta)
-            for j, name in enumerate(spec.coefficient_names if self.is_named else ()):
-                self._name(name, values[j])
         self.t = [*(self._logs[name] for name in spec.positives), *self._angles]
 
     def initial_values(self, point: Point) -> dict[Any, Any]:
@@ -96,7 +99,7 @@ class Twin:
         return {self._free[key]: value for key, value in found.items()}
 
     def _unused(self, name: str) -> str:
-        return storable_name(name, {*self.model.named_vars, *self.model.coords})
+        return storable_name(name, {*self.model.named_vars, *self.model.coords, *_RESERVED})
 
     def _name(self, name: str, value: Any, dims: Any = None) -> Any:
         return pm.Deterministic(self._unused(name), value, dims=dims) if self.is_named else value
@@ -116,7 +119,7 @@ class Twin:
         distribution, arguments = family.pymc(pm, family.link.pymc(pt, p.eta), p)
         y = data.y.astype(np.int64) if family.discrete else data.y
         if (data.weights == 1).all():
-            distribution("y", **arguments, observed=y, dims="row")
+            distribution("y", **arguments, observed=y, dims=_ROWS)
         else:
             terms = pm.logp(distribution.dist(**arguments), y)
             pm.Potential("weighted_likelihood", (data.weights * terms).sum())
@@ -204,7 +207,7 @@ class Twin:
         )
         effects = (standard[:, None, :] * root).sum(axis=2) if unit is None else unit * standard
         if self.is_named:
-            dim = storable_name(group.name, {*self.model.named_vars, "row", "class", "y"})
+            dim = storable_name(group.name, {*self.model.named_vars, *_RESERVED})
             self.model.add_coord(dim, levels)
             for name, value in group.report({group.root_key: pt.dot(group.to_user, root)}).items():
                 self._name(name, value)
