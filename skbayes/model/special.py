@@ -64,16 +64,22 @@ def _tail_polynomial(t: Numeric) -> Numeric:
     return (1.0 + z) * special.erfcx(z / np.sqrt(2)) / 2
 
 
-_TAIL = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_tail_polynomial, 20))[::-1].tolist())
+_TAIL = tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(_tail_polynomial, 20)).tolist())
+
+
+@portable
+def _septet(t: Numeric, c: Any, rest: Numeric) -> Numeric:
+    """Seven steps of Horner's rule, written out because a loop would keep rows from vectorising."""
+    return c[0] + t * (
+        c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * (c[5] + t * (c[6] + t * rest)))))
+    )
 
 
 @portable
 def scaled_normal_tail(z: Numeric) -> Numeric:
     """P(Z > z) times exp(z**2 / 2), for z >= 0, to about 14 digits."""
-    t, total = (z - 5.0) / (z + 5.0), 0.0 * z
-    for coefficient in _TAIL:
-        total = total * t + coefficient
-    return total / (1.0 + z)
+    t = (z - 5.0) / (z + 5.0)
+    return _septet(t, _TAIL[:7], _septet(t, _TAIL[7:14], _septet(t, _TAIL[14:], 0.0))) / (1.0 + z)
 
 
 @portable

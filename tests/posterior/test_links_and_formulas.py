@@ -214,3 +214,13 @@ def test_a_new_sigma_has_no_mean_under_a_log_transform():
     assert (skbayes.predictive(model, X).mean() > 0).all()
     with pytest.raises(ValueError, match="mean does not exist"):
         skbayes.predictive(model, X.assign(g="new")).mean()
+
+
+def test_counts_with_no_excess_variance_keep_the_default_priors_of_their_dispersion():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=60), "a": np.resize(list("pqr"), 60)})
+    for formula in ("x", "a"):
+        model = BayesianGLM("x", family="negative_binomial", aux_formula=formula, random_state=0)
+        model.fit(X, rng.binomial(6, 0.5, 60))
+        assert not model.prior_summary()["given"].str.contains("widened").any()
+        assert 2 < model.summary().loc["log_dispersion(Intercept)", "mean"] < 10

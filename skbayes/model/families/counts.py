@@ -7,7 +7,7 @@ from scipy import special
 
 from skbayes.model.families.count_sums import CountRatio, count_cdf
 from skbayes.model.families.family import Family, Parameter, Parameters
-from skbayes.model.links import LOG, LOGIT
+from skbayes.model.links import LOG, LOGIT, Log
 from skbayes.model.special import (
     exp,
     expit,
@@ -70,10 +70,22 @@ class Poisson(_Counts):
             self.refuse(y, y % 1 != 0, "a whole number to have a probability")
 
 
+class _LogToPoisson(Log):
+    """Stops at a dispersion that is the Poisson's to every digit. Larger ones would overflow."""
+
+    @staticmethod
+    @portable
+    def inverse(eta: Numeric) -> Numeric:
+        return exp(np.minimum(eta, 100.0))
+
+    derivative = inverse
+
+
 class NegativeBinomial(_Counts):
     """Counts with the variance ``mu + mu**2 / dispersion``."""
 
-    name, others = "negative_binomial", (Parameter("dispersion", has_limit=True),)
+    name = "negative_binomial"
+    others = (Parameter("dispersion", link=_LogToPoisson(), has_limit=True),)
 
     @staticmethod
     @portable

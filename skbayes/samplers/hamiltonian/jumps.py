@@ -62,6 +62,7 @@ def join_modes(
     """
     regions, owners = _Regions(modes), np.full(len(modes), -1)
     homes: list[_Home] = []
+    settled = []  # The homes that chains stay in by themselves.
     for k, mode in enumerate(modes):
         if owners[k] >= 0:
             continue
@@ -75,6 +76,7 @@ def join_modes(
         )
         owners[(owners < 0) & is_covered] = len(homes)
         if (owners[visited] == len(homes)).mean() > 0.8:
+            settled.append(len(homes))
             low, middle, high = np.quantile(trace.heads[:, 0], [0.16, 0.5, 0.84], axis=0)
             homes.append(_Home.of(chains, middle, np.maximum(high - low, 1e-9) / 2))
         else:  # The chains have left, and what they learnt is about other places.
@@ -82,7 +84,7 @@ def join_modes(
             homes.append(_Home.of(start(k, True), mode.point.t, spread))
     if len(homes) == 1:
         return homes[0].chains
-    jumping = JumpingChains(homes, regions, owners)
+    jumping = JumpingChains(homes, regions, owners, settled)
     jumping.run(1, bar, _BURN_IN)
     jumping.traffic = 0.0
     jumping.run(1, bar, _N_TRIAL_DRAWS)
@@ -95,17 +97,20 @@ def join_modes(
 
 
 class JumpingChains:
-    """Stands in for `Chains`. They start in different modes, so that R-hat tells if jumps fail.
+    """Stands in for `Chains`. They start in the `settled` homes, so that R-hat tells if jumps fail.
 
+    Any other home may be a mere shoulder, where only the edge of its region would hold a chain.
     `traffic` is the expected number of jumps so far.
     """
 
-    def __init__(self, homes: list[_Home], regions: _Regions, owners: Array) -> None:
+    def __init__(
+        self, homes: list[_Home], regions: _Regions, owners: Array, settled: list[int]
+    ) -> None:
         self.homes, self.regions, self.owners = homes, regions, owners
         self.assembly, self.rng = homes[0].chains.assembly, homes[0].chains.rng
         self.traffic = 0.0
         centres = [home.chains.move(home.centre, 0)[0] for home in homes]
-        usable = [at for at, state in enumerate(centres) if self._place(state) == at] or [0]
+        usable = [at for at in settled if self._place(centres[at]) == at] or [0]
         self.places = [usable[k % len(usable)] for k in range(len(homes[0].chains.chains))]
         self.states = [centres[at] for at in self.places]
 
