@@ -174,3 +174,10 @@ def test_what_cannot_be_repaired_is_named_in_a_warning():
     with pytest.warns(ConvergenceWarning, match=r"'sigma'.*try more informative priors"):
         model = BayesianLinearRegression(family="student_t", random_state=0).fit(x[:, None], 2 * x)
     assert not model.diagnostics_["converged"]
+
+
+def test_groups_of_three_rows_with_their_own_mean_and_sigma_do_not_diverge():
+    rng, g = np.random.default_rng(0), np.arange(300) // 3
+    y = rng.normal(size=100)[g] + np.exp(rng.normal(size=100))[g] * rng.normal(size=300)
+    model = HierarchicalRegression("(1 | g)", sigma_formula="(1 | g)", random_state=0)
+    assert model.fit(pd.DataFrame({"g": g}), y).diagnostics_["converged"]

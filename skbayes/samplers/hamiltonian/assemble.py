@@ -8,7 +8,11 @@ from scipy import sparse
 from skbayes.model.data import Model
 from skbayes.model.families.family import MAX_OTHERS
 from skbayes.samplers.hamiltonian import program
-from skbayes.samplers.hamiltonian.conditioning import condition_terms, whiten_coefficients
+from skbayes.samplers.hamiltonian.conditioning import (
+    condition_terms,
+    noise_response,
+    whiten_coefficients,
+)
 from skbayes.samplers.hamiltonian.program import (
     Coordinates,
     Observed,
@@ -48,7 +52,9 @@ class Assembly:
         ]
         self.order = np.concatenate([np.arange(self.n_head), *(p.ravel() for p in self.places)])
         # Fewer levels come first, so that an enclosing factor precedes those nested in it.
-        self.sequence = sorted(range(len(spec.groups)), key=lambda k: spec.groups[k].n_levels)
+        # The noise's terms precede them all, because the mean's coordinates follow the noise.
+        ranks = [(group.predictor < spec.n_means, group.n_levels) for group in spec.groups]
+        self.sequence = sorted(range(len(ranks)), key=ranks.__getitem__)
 
         # Observed of one level add to the same sum. Interleaved with others, their additions overlap.
         n_rows = len(data.y)
@@ -108,10 +114,10 @@ class Assembly:
             terms[place] = (
                 *(self.spans[k].start, group.n_levels, size, group.predictor),
                 *(sum(map(len, self.columns)), self.hyper.sds[k].start),
-                *(angles.start, angles.stop - angles.start, -1, pseudo_data, self.n_planes),
+                *(angles.start, angles.stop - angles.start, -1, -1, pseudo_data, self.n_planes),
             )
             self.columns.append(self.model.data.group_columns[k].T)
-            pseudo_data += area * (size + 1 + self.width)
+            pseudo_data += area * (size + 1 + self.width) + group.n_levels
             self.n_planes += area * size * program.N_PLANES
         return terms
 
@@ -120,6 +126,15 @@ class Assembly:
         terms, sparse_rows, pseudo_data = self.terms.copy(), list(self.sparse_rows), [np.zeros(0)]
         for place, term in enumerate(condition_terms(point, quadratic, self.sequence)):
             pseudo_data += [term.information.T.ravel(), term.scores.T.ravel()]
+            pseudo_data.append(np.zeros(len(term.scores)))
+            # The earlier terms' information has the later ones' effects in it, beside the noise.
+            is_last = place == len(terms) - 1
+            if is_last and (matrix := noise_response(self.model, self.sequence[-1])) is not None:
+                terms[place]["noise_row"] = _count_rows(sparse_rows)
+                sparse_rows.append(_pool(matrix, self.order[self.hyper.size :]))
+                pseudo_data[-1] -= matrix @ np.concatenate(
+                    [point.theta, *map(np.ravel, point.effects)]
+                )
             if term.couplings:
                 terms[place]["coupling_row"] = _count_rows(sparse_rows)
                 by_effect = (

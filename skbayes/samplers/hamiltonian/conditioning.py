@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from skbayes.model.data import Model
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root
+from skbayes.samplers.laplace.quadratic import Point, Quadratic, effect_columns, inverse_root
 from skbayes.support.types import Array, Matrix
 
 
@@ -68,6 +69,26 @@ def condition_terms(
                     between[j, i] = between[j, i] - couplings[j].T @ solved[i]
         terms.append(ConditionedTerm(information[k], scores, couplings))
     return terms[::-1]
+
+
+def noise_response(model: Model, k: int) -> Matrix | None:
+    """How the log information of each level of the mean's group term `k` follows a modelled scale.
+
+    The columns are the coefficients, and then every term's effects level by level.
+    """
+    spec, data = model.spec, model.data
+    rates = [0.0] * spec.n_means + [-2.0 * parameter.is_scale for parameter in spec.modelled]
+    if spec.groups[k].predictor or not any(rates):
+        return None
+    codes, n_levels = data.codes[k], spec.groups[k].n_levels
+    shares = np.outer(rates, data.weights / np.bincount(codes, data.weights)[codes])
+    parts = [basis.sums_by_level(own, codes, n_levels) for basis, own in zip(data.bases, shares)]
+    for group, own, columns in zip(spec.groups, data.codes, data.group_columns):
+        levels = effect_columns(shares[group.predictor, :, None], codes, n_levels)
+        parts.append(levels.T @ effect_columns(columns, own, group.n_levels))
+    matrix = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def whiten_coefficients(

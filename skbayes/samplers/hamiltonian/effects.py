@@ -1,7 +1,7 @@
 """From whitened to actual group effects, and the gradient back.
 
 Let L be the Cholesky factor of the group covariance, and let Gaussian pseudo-data give a level the
-information H and the score h, both multiplied by k when sigma differs from its value at the mode. Then the
+information H and the score h, both multiplied by k as the level's noise changes. Then the
 level's standardised effect a, with b = L a, is nearly normal with precision P = I + k L'HL = R R'
 and mean k P^-1 L'h. The sampler moves u, where a = R'^-1 (c + u) and c = k R^-1 L'h. That is
 non-centred for a level with little data, centred for one with much, and exact whatever H and h are.
@@ -17,18 +17,21 @@ from skbayes.samplers.compiled.jit import constant, inlined, kernel
 from skbayes.samplers.compiled.vectors import add_scaled, copy, dot, fill
 from skbayes.samplers.hamiltonian.linear import gather, multiply, scatter
 from skbayes.samplers.hamiltonian.program import N_PLANES, Pool, Scratch
-from skbayes.samplers.planes import add_product, invert_cholesky
+from skbayes.samplers.planes import add_product, invert_cholesky, scale_by
 from skbayes.support.types import Array
 
 # The planes that the backward pass reads; the rest are temporary.
-_L, _HL, _R_INVERSE, _SCORE, _C, _A, _ONE, _TWO, _THREE, _U_ADJOINT, _V = range(11)
+_L, _HL, _R_INVERSE, _SCORE, _C, _A, _K, _ONE, _TWO, _THREE, _U_ADJOINT, _V = range(12)
 _PLAIN, _TRANSPOSED = constant(False), constant(True)
 _VECTOR = constant(1)
 
 
 @inlined
 def _views(term: Any, pseudo_data: Array, scratch: Scratch) -> tuple[Array, Array, Array]:
-    """Return the term's planes, its H, and its h followed by the derivative of h in each coefficient."""
+    """Return the term's planes, its H, and its h.
+
+    After h come its derivative in each coefficient, and any constant in each level's log k.
+    """
     size, n_levels = term["n_effects"], term["n_levels"]
     area = size * size * n_levels
     planes = scratch.planes[term["planes"] :][: N_PLANES * area]
@@ -78,6 +81,16 @@ def forward(
         for j in range(size):
             fill(planes[_L, i, j], root[i, j])
     multiply(planes[_HL], k, information, _PLAIN, planes[_L], size)
+    if term["noise_row"] >= 0:
+        own_k = planes[_K, 0, 0]
+        copy(own_k, scores[(len(shift) + 1) * size * n_levels :])
+        gather(own_k, pool, term["noise_row"], values)
+        for level in range(n_levels):
+            own_k[level] = exp(own_k[level])
+        for i in range(size):
+            scale_by(planes[_SCORE, i, 0], own_k)
+            for j in range(size):
+                scale_by(planes[_HL, i, j], own_k)
     multiply(planes[_ONE], 1.0, planes[_L], _TRANSPOSED, planes[_HL], size)
     invert_cholesky(planes[_R_INVERSE], planes[_ONE], 1.0)
     multiply(planes[_ONE], k, planes[_L], _TRANSPOSED, planes[_SCORE], _VECTOR)
@@ -128,6 +141,8 @@ def backward(
         u_adjoint, score_adjoint = planes[_U_ADJOINT, i, 0], planes[_TWO, i, 0]
         copy(gradient[first + i * n_levels :][:n_levels], u_adjoint)
         k_adjoint += dot(u_adjoint, planes[_C, i, 0])
+        if term["noise_row"] >= 0:
+            scale_by(score_adjoint, planes[_K, 0, 0])
         for j in range(len(theta_adjoint)):
             theta_adjoint[j] += dot(score_adjoint, scores[((j + 1) * size + i) * n_levels :])
         if term["coupling_row"] >= 0:
@@ -156,6 +171,15 @@ def backward(
             root_adjoint[i, j] += through_precision
             k_adjoint += 0.5 * through_precision * root[i, j]
         adjoint[term["sd"] + i] += dot(root[i, : i + 1], root_adjoint[i])
+    if term["noise_row"] >= 0:  # The same terms as those of `k_adjoint`, level by level.
+        by_level = planes[_K, 0, 0]
+        fill(by_level, 0.0)
+        for i in range(size):
+            add_product(by_level, 1.0, planes[_U_ADJOINT, i, 0], planes[_C, i, 0])
+            for j in range(i + 1):
+                for m in range(size):
+                    add_product(by_level, 0.5 * root[i, j], planes[_HL, i, m], planes[_TWO, m, j])
+        scatter(adjoint, pool, term["noise_row"], by_level)
     log_prior = 0.0
     for m in range(term["angle"], term["angle"] + term["n_angles"]):
         pair = pairs[m - n_positive]

@@ -13,7 +13,7 @@ import numpy as np
 from skbayes.support.types import Array
 
 BLOCK_ROWS = 512
-N_PLANES = 11
+N_PLANES = 12
 
 PREDICTOR = np.dtype(
     [
@@ -34,6 +34,7 @@ TERM = np.dtype(
         ("angle", np.int64),
         ("n_angles", np.int64),
         ("coupling_row", np.int64),  # Its first row in the sparse pool, or -1.
+        ("noise_row", np.int64),  # The same for how the noise scales its levels' information.
         ("pseudo_data", np.int64),  # Where its part of `Coordinates.pseudo_data` starts.
         ("planes", np.int64),  # Where its part of `Scratch.planes` starts.
     ]
@@ -79,7 +80,7 @@ class Coordinates(NamedTuple):
     whitening: Array  # (n_coefficients, n_free): how each direction moves the free coefficients.
     shares: Array  # (n_free, n_positive + 2): see `density._stretch`.
     terms: Array  # In the order in which they are conditioned on one another.
-    pseudo_data: Array  # For each term, the information, the score, and its derivative in theta.
+    pseudo_data: Array  # For each term, see `effects._views`.
 
 
 class Shrunk(NamedTuple):
