@@ -1,4 +1,4 @@
-"""Write one file of the current format for each estimator: ``python -m tests.storage.make_fixtures``.
+"""Write files of the current format for every estimator: ``python -m tests.storage.make_fixtures``.
 
 Run it once for each new format version. Files of released versions are never rewritten.
 """
@@ -32,6 +32,12 @@ MODELS = {
         family="student_t",
         sigma_formula="sex",
         **OPTIONS,
+    ),
+    "noise": skbayes.HierarchicalRegression(
+        "body_mass_g ~ sex + (1 | island)", family="gamma", aux_formula="(sex | island)", **OPTIONS
+    ),
+    "link": skbayes.BayesianLogisticRegression(
+        "sex ~ body_mass_g + (1 | island)", link="cloglog", **OPTIONS
     ),
     "logistic": skbayes.BayesianLogisticRegression(
         "sex ~ body_mass_g + species", prior_coef=Horseshoe(), **OPTIONS

@@ -38,12 +38,8 @@ def family_loop(family: Family, modelled: tuple[Parameter, ...]) -> Callable[...
         eta, a_eta, b_eta = etas[0], etas[a_row], etas[b_row]
         a, b, value, in_a, in_b = constants[0, a_place], constants[0, b_place], 0.0, 0.0, 0.0
         for i in range(len(y)):
-            at, a_at, b_at, weight = (
-                eta[i],
-                a_eta[i] if a_row else a,
-                b_eta[i] if b_row else b,
-                weights[i],
-            )
+            at, weight = eta[i], weights[i]
+            a_at, b_at = a_eta[i] if a_row else a, b_eta[i] if b_row else b
             others = (to_a(a_at), to_b(b_at))[:n_others]
             term = kernel(y[i], trials[i], to_mu(at), *others)
             own = gradient(y[i], trials[i], to_mu(at), *others) + (0.0, 0.0)  # noqa: RUF005
