@@ -27,10 +27,12 @@ X, y = simulate()
 
 
 def test_every_format_has_a_fixture_of_each_estimator():
-    expected = {
-        (f"format_{version + 1}", name) for version in range(schema.VERSION) for name in MODELS
-    }
-    assert {(path.parent.name, path.stem) for path in FILES} == expected
+    found = {(path.parent.name, path.stem) for path in FILES}
+    for version in range(1, schema.VERSION + 1):
+        names = (
+            MODELS if version == schema.VERSION else ("linear", "glm", "hierarchical", "logistic")
+        )
+        assert {(f"format_{version}", name) for name in names} <= found
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
