@@ -157,6 +157,59 @@ CASES = [
     Case(
         "binomial horseshoe, groups", "binomial", 12, {"prior_coef": _SHRUNK}, (Group("g", 3),), 2
     ),
+    Case("probit, 15 rows", "binary", 15, {"link": "probit"}, n_columns=2),
+    Case(
+        "cloglog binomial, groups",
+        "binomial",
+        16,
+        {"link": "cloglog", "prior_intercept": P.Normal(-0.5, 1)},
+        (Group("g", 4),),
+    ),
+    Case("Gaussian, log link", "gaussian", 15, {"link": "log", "prior_sigma": P.Gamma(4, 4)}),
+    Case(
+        "negative binomial, aux_formula",
+        "negative_binomial",
+        40,
+        {"aux_formula": "x0", "prior_aux": P.Normal(0, 0.5), "prior_intercept": P.Normal(2, 0.5)},
+    ),
+    Case("gamma, aux_formula", "gamma", 20, {"aux_formula": "x0", "prior_aux": P.Normal(0.4, 0.4)}),
+    Case(
+        "Gaussian, groups in the mean and in sigma",
+        "gaussian",
+        15,
+        {"sigma_formula": "1", "prior_sigma": P.Normal(0, 0.4), "prior_group_sd": P.Gamma(6, 20)},
+        (Group("g", 3), Group("g", 3, of="sigma")),
+    ),
+    Case(
+        "Student-t, groups in sigma alone",
+        "student_t",
+        24,
+        {
+            "sigma_formula": "1",
+            "prior_sigma": P.Normal(0, 0.5),
+            "prior_group_sd": P.HalfNormal(0.8),
+        },
+        (Group("g", 4, of="sigma"),),
+    ),
+    Case(
+        "negative binomial, crossed groups in the mean and in dispersion",
+        "negative_binomial",
+        12,
+        {
+            "aux_formula": "1",
+            "prior_aux": P.Normal(1, 0.5),
+            "prior_intercept": P.Normal(1.5, 0.7),
+            "prior_group_sd": P.Gamma(4, 8),
+        },
+        (Group("g", 3), Group("h", 2, crossed=True, of="dispersion")),
+    ),
+    Case(
+        "gamma, groups in the mean, correlated slopes in shape",
+        "gamma",
+        12,
+        {"aux_formula": "1", "prior_aux": P.Normal(1, 0.3), "prior_group_sd": P.Gamma(6, 24)},
+        (Group("g", 3), Group("g", 3, _SLOPE, of="shape")),
+    ),
 ]
 
 
@@ -183,9 +236,10 @@ def replicate(case: Case, seed: int, fault: str | None = None) -> dict[str, Any]
     while True:  # Setting data aside by looking only at the data leaves the ranks uniform.
         world = World(case, rng)
         y, log_likelihood = world.outcomes()
-        if len(np.unique(y[:-2])) >= needed:
+        refused = case.options.get("link") == "log" and y[:-2].mean() <= 0
+        if len(np.unique(y[:-2])) >= needed and not refused:
             break
-    options = case.options | {"random_state": seed, "n_jobs": 1}
+    options = case.arguments | {"random_state": seed, "n_jobs": 1}
     if fault == "half the prior scale":
         options["prior_scale"] = 0.5
     planted = mock.patch.object(PositivePrior, "constants", _without_jacobian)
@@ -220,20 +274,31 @@ def p_value(values: Any) -> float:
     return float(stats.chi2.sf(len(values) * (means**2 * (2 * np.arange(5) + 1))[1:].sum(), 4))
 
 
+def joint_p_value(found: pd.DataFrame) -> float:
+    """The smallest p-value of the quantities in a table of replications, times their number.
+
+    The rows may come from several cases, as a column's values are still independent and uniform.
+    """
+    quantities = found.drop(columns=["sampler", "converged"])
+    p_values = [p_value(values.dropna()) for _, values in quantities.items()]
+    return min(1.0, min(p_values) * len(p_values))
+
+
 def run(
     case: Case, n_replications: int, fault: str | None = None, n_jobs: int = 1
 ) -> dict[str, Any]:
-    """Replicate a case. Its p-value is the smallest of its quantities', times their number."""
+    """Replicate a case, and return its row of the results."""
     found = pd.DataFrame(
         Parallel(n_jobs)(delayed(replicate)(case, seed, fault) for seed in range(n_replications))
     )
+    p = joint_p_value(found)
     samplers, converged = Counter(found.pop("sampler")), found.pop("converged")
     row: dict[str, Any] = {
         "Case": case.name + (f", with {fault}" if fault else ""),
         "Samplers": ", ".join(f"{name} {count:,}" for name, count in samplers.most_common()),
         "Warnings": int((~converged).sum()),
         "Quantities": found.shape[1],
-        "p": min(1.0, found.apply(p_value).min() * found.shape[1]),
+        "p": p,
     }
     for name, title in (("seen", "Coverage"), ("new", "Coverage, new group")):
         probs = (0.5, 0.95) if name in found else ()

@@ -13,22 +13,43 @@ from scipy import special, stats
 from skbayes import priors
 
 CLASSES = 3
+_INVERSE_LINKS = {
+    "logit": special.expit,
+    "probit": stats.norm.cdf,
+    "cloglog": stats.gumbel_l.cdf,
+    "identity": np.asarray,
+    "log": np.exp,
+}
 
 
 @dataclass
 class Group:
-    """A group term. Levels are dealt out in turn, or at random if `crossed`."""
+    """A group term. Levels are dealt out in turn, or at random if `crossed`.
+
+    It is in the main formula, or else in that of the parameter named by `of`, such as "sigma".
+    """
 
     name: str
     n_levels: int
     effects: tuple[str, ...] = ("Intercept",)
     correlated: bool = True
     crossed: bool = False
+    of: str | None = None
+
+    @property
+    def term(self) -> str:
+        """The term in lme4 notation."""
+        slopes = [effect for effect in self.effects if effect != "Intercept"]
+        left = " + ".join(["1" if "Intercept" in self.effects else "0", *slopes])
+        return f"({left} {'|' if self.correlated else '||'} {self.name})"
 
 
 @dataclass
 class Case:
-    """A model with fixed priors, and the size of its data. `options` go to the estimator."""
+    """A model with fixed priors, and the size of its data. `options` go to the estimator.
+
+    A `sigma_formula` or an `aux_formula` is "1" or "x0" there, and takes its terms from `groups`.
+    """
 
     name: str
     family: str
@@ -50,15 +71,17 @@ class Case:
         """The model in lme4 notation."""
         terms = [f"x{k}" for k in range(self.n_columns)]
         terms += ["offset(shift)"] * (self.family != "multiclass")  # It cancels in the softmax.
-        for group in self.groups:
-            left = " + ".join(
-                [
-                    "1" if "Intercept" in group.effects else "0",
-                    *(e for e in group.effects if e != "Intercept"),
-                ]
+        return " + ".join([*terms, *(group.term for group in self.groups if not group.of)])
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The options, with the group terms written into their formulas."""
+        arguments = dict(self.options)
+        for group in (group for group in self.groups if group.of):
+            arguments["sigma_formula" if group.of == "sigma" else "aux_formula"] += (
+                f" + {group.term}"
             )
-            terms.append(f"({left} {'|' if group.correlated else '||'} {group.name})")
-        return " + ".join(terms)
+        return arguments
 
 
 def draw(prior: Any, rng: np.random.Generator, size: Any = None) -> Any:
@@ -133,15 +156,29 @@ class World:
             for name, value in zip(["Intercept", *names[:4]], [intercept, *slopes])
         }
         eta = intercept + table[names].to_numpy() @ slopes + table["shift"].to_numpy()
-        for group in case.groups:
-            effects = self._effects(group, label)[table[group.name]]
-            eta += (effects * table.assign(Intercept=1.0)[list(group.effects)].to_numpy()).sum(
-                axis=1
-            )
-        return eta
+        return eta + self._group_terms(None, "{}" + label)
 
-    def _effects(self, group: Group, label: str) -> Any:
-        size, names = len(group.effects), [effect + label for effect in group.effects]
+    def _group_terms(self, of: str | None, pattern: str) -> Any:
+        """Each row's sum of one formula's group terms. `pattern` makes an effect's name."""
+        table, total = self.everything.assign(Intercept=1.0), 0.0
+        for group in (group for group in self.case.groups if group.of == of):
+            effects = self._effects(group, pattern)[table[group.name]]
+            total += (effects * table[list(group.effects)].to_numpy()).sum(axis=1)
+        return total
+
+    def _modelled(self, name: str, formula: str, prior: Any) -> Any:
+        """Each row's value of a positive parameter whose log has a formula."""
+        pattern, x = f"log_{name}({{}})", self.everything["x0"].to_numpy()
+        level, slope = draw(prior, self.rng, 2)
+        if formula == "x0":
+            self.truth[pattern.format("x0")] = slope
+        else:
+            slope = 0.0
+        intercept = self.truth[pattern.format("Intercept")] = level - slope * self.X["x0"].mean()
+        return np.exp(intercept + slope * x + self._group_terms(name, pattern))
+
+    def _effects(self, group: Group, pattern: str) -> Any:
+        size, names = len(group.effects), [pattern.format(effect) for effect in group.effects]
         sds, cor = draw(self.case.options["prior_group_sd"], self.rng, size), np.eye(size)
         if group.correlated and size > 1:
             # The correlation matrix of this Wishart distribution is LKJ(eta).
@@ -162,24 +199,22 @@ class World:
     def _distribution(self) -> Any:
         options, family, eta, truth = self.case.options, self.case.family, self.eta[0], self.truth
         if "sigma_formula" in options:
-            level, slope = draw(options["prior_sigma"], self.rng, 2)
-            truth |= {
-                "log_sigma(Intercept)": level - slope * self.X["x0"].mean(),
-                "log_sigma(x0)": slope,
-            }
-            sigma = np.exp(truth["log_sigma(Intercept)"] + slope * self.everything["x0"].to_numpy())
+            sigma = self._modelled("sigma", options["sigma_formula"], options["prior_sigma"])
         elif "prior_sigma" in options:
             sigma = truth["sigma"] = draw(options["prior_sigma"], self.rng)
-        if name := {"student_t": "nu", "negative_binomial": "dispersion", "gamma": "shape"}.get(
-            family
-        ):
+        name = {"student_t": "nu", "negative_binomial": "dispersion", "gamma": "shape"}.get(
+            family, ""
+        )
+        if "aux_formula" in options:
+            aux = self._modelled(name, options["aux_formula"], options["prior_aux"])
+        elif name:
             default = 2 + self.rng.gamma(2, 10) if name == "nu" else self.rng.exponential() ** -2
             aux = truth[name] = (
                 draw(options["prior_aux"], self.rng) if "prior_aux" in options else default
             )
         match family:
             case "gaussian":
-                return stats.norm(eta, sigma)
+                return stats.norm(_INVERSE_LINKS[options.get("link", "identity")](eta), sigma)
             case "student_t":
                 return stats.t(aux, eta, sigma)
             case "poisson":
@@ -190,7 +225,8 @@ class World:
                 return stats.gamma(aux, scale=np.exp(eta) / aux)
             case "multiclass":
                 return _Categorical(special.softmax(self.eta, axis=0))
-        return stats.binom(self.everything["n"] if family == "binomial" else 1, special.expit(eta))
+        chance = _INVERSE_LINKS[options.get("link", "logit")](eta)
+        return stats.binom(self.everything["n"] if family == "binomial" else 1, chance)
 
     def outcomes(self) -> tuple[Any, float]:
         """Draw y for `everything`; also return the training rows' log likelihood."""
