@@ -1,18 +1,41 @@
-"""A small, seeded run of the simulation-based calibration in `benchmarks.calibration`."""
+"""A small, seeded run of the simulation-based calibration in `benchmarks.calibration`.
 
+A case alone has too few replications here to show more than a gross fault, so similar cases are
+also pooled. A slight fault in a single case needs the full run.
+"""
+
+import pandas as pd
 import pytest
 
-from benchmarks.calibration import ALPHA, CASES, run
+from benchmarks.calibration import ALPHA, CASES, joint_p_value, replicate, run
 
-LIMIT = ALPHA / len(CASES)
+SCALED = [case for case in CASES if case.groups or "horseshoe" in case.name]
+POOLS = {
+    "fixed prior scales": [case for case in CASES if case not in SCALED],
+    "learnt prior scales, Gaussian": [case for case in SCALED if case.family == "gaussian"],
+    "learnt prior scales, other families": [case for case in SCALED if case.family != "gaussian"],
+}
+LIMIT = ALPHA / (len(CASES) + len(POOLS))
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_ranks_and_predictions_are_uniform(case):
-    slow = case.n_rows > 500 or "horseshoe" in case.name
-    assert run(case, 12 if slow else 20)["p"] > LIMIT
+def failures(pool, fault=None):
+    """The p-values below the limit: those of cases by name, and the whole pool's as "pooled"."""
+    tables = {}
+    for case in POOLS[pool]:
+        seeds = range(12 if case.n_rows > 500 or "horseshoe" in case.name else 20)
+        tables[case.name] = pd.DataFrame([replicate(case, seed, fault) for seed in seeds])
+    tables["pooled"] = pd.concat(tables.values())
+    return {name: p for name, table in tables.items() if (p := joint_p_value(table)) < LIMIT}
 
 
-@pytest.mark.parametrize("fault", [None, "no Jacobian", "half the prior scale"])
-def test_only_a_planted_fault_fails(fault):
-    assert (run(CASES[0], 300, fault)["p"] < LIMIT) == bool(fault)
+@pytest.mark.parametrize("pool", POOLS)
+def test_ranks_and_predictions_are_uniform(pool):
+    assert not failures(pool)
+
+
+def test_a_halved_prior_scale_fails_the_pool():
+    assert "pooled" in failures("fixed prior scales", "half the prior scale")
+
+
+def test_a_missing_jacobian_fails():
+    assert run(CASES[0], 300, "no Jacobian")["p"] < LIMIT
