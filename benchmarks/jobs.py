@@ -44,11 +44,12 @@ class Job:
         front = (
             BayesianLinearRegression if self.family in ("gaussian", "student_t") else BayesianGLM
         )
-        front = HierarchicalRegression if "|" in self.formula else front
+        front = HierarchicalRegression if "|" in f"{self.formula} {self.options}" else front
         return front(self.formula, family=self.family, **self.options)
 
 
-def _table(name: str, **columns: Any) -> Callable[[], pd.DataFrame]:
+def table(name: str, **columns: Any) -> Callable[[], pd.DataFrame]:
+    """A loader of a public table, with these columns added."""
     return lambda: read(name).assign(**columns)
 
 
@@ -63,33 +64,33 @@ _BAMBI = ("Bambi",)
 _HEAD = "Anger + Gender + btype + situ"
 
 JOBS = [
-    Job("bikes", _table("bikes"), "rides ~ temp_feel", goal=100, peers=_ALL),
-    Job("diamonds", _table("diamonds"), "Y ~ .", goal=500, peers=("rstanarm",)),
+    Job("bikes", table("bikes"), "rides ~ temp_feel", goal=100, peers=_ALL),
+    Job("diamonds", table("diamonds"), "Y ~ .", goal=500, peers=("rstanarm",)),
     Job(
         "linear 100,000 x 50", lambda: simulate(100_000, 50), "y ~ .", goal=400, peers=("rstanarm",)
     ),
-    Job("wells", _table("wells"), "switched ~ .", "bernoulli", 25, _ALL),
+    Job("wells", table("wells"), "switched ~ .", "bernoulli", 25, _ALL),
     Job(
         "logistic 20,000 x 20", lambda: simulate(20_000, 20, True), "y ~ .", "bernoulli", 25, _BAMBI
     ),
     Job(
         "roaches",
-        _table("roaches", log_exposure=lambda t: np.log(t["exposure2"])),
+        table("roaches", log_exposure=lambda t: np.log(t["exposure2"])),
         "y ~ roach1 + treatment + senior + offset(log_exposure)",
         "negative_binomial",
     ),
-    Job("ntp", _table("ntp"), "Weight ~ C(Dose) + (1|Litter)", goal=200, peers=_ALL, centred=True),
+    Job("ntp", table("ntp"), "Weight ~ C(Dose) + (1|Litter)", goal=200, peers=_ALL, centred=True),
     Job(
         "radon_mn",
-        _table("radon_mn"),
+        table("radon_mn"),
         "log_radon ~ floor + log_uranium + (1|county)",
         goal=150,
         peers=_ALL,
     ),
-    Job("sleepstudy", _table("sleepstudy"), "Reaction ~ Days + (Days|Subject)", goal=50),
+    Job("sleepstudy", table("sleepstudy"), "Reaction ~ Days + (Days|Subject)", goal=50),
     Job(
         "hospital_mortality",
-        _table("hospital_mortality"),
+        table("hospital_mortality"),
         "Deaths ~ 1 + (1|Hospital)",
         "binomial",
         200,
@@ -99,14 +100,14 @@ JOBS = [
     ),
     Job(
         "climbers_sub",
-        _table("climbers_sub"),
+        table("climbers_sub"),
         "success ~ age + oxygen_used + (1|expedition_id)",
         "bernoulli",
         peers=_ALL,
     ),
     Job(
         "VerbAgg",
-        _table("VerbAgg", r2=lambda t: t["r2"] == "Y"),
+        table("VerbAgg", r2=lambda t: t["r2"] == "Y"),
         f"r2 ~ {_HEAD} + (1|id) + (1|item)",
         "bernoulli",
         50,
@@ -114,7 +115,7 @@ JOBS = [
     ),
     Job(
         "copd, horseshoe",
-        _table("copd"),
+        table("copd"),
         "copd ~ (NIC + TAR + LEN)^2",
         "bernoulli",
         peers=("rstanarm", "PyMC by hand"),
@@ -122,26 +123,26 @@ JOBS = [
     ),
     Job(
         "InstEval",
-        _table("InstEval"),
+        table("InstEval"),
         "y ~ service + (1|s) + (1|d) + (1|dept)",
         peers=("PyMC by hand",),
     ),
     Job(
         "earnings, Student-t",
-        _table("earnings"),
+        table("earnings"),
         "log_earn ~ height + male",
         "student_t",
         peers=_BAMBI,
     ),
     Job(
         "equality_index, Poisson",
-        _table("equality_index"),
+        table("equality_index"),
         "laws ~ percent_urban + historical",
         "poisson",
     ),
     Job(
         "airbnb, gamma",
-        _table("airbnb"),
+        table("airbnb"),
         "price ~ rating + room_type + accommodates",
         "gamma",
         peers=_BAMBI,
@@ -155,27 +156,27 @@ JOBS = [
     ),
     Job(
         "kidiq, sigma_formula",
-        _table("kidiq"),
+        table("kidiq"),
         "kid_score ~ mom_iq + mom_hs",
         peers=_BAMBI,
         options={"sigma_formula": "mom_hs"},
     ),
     Job(
         "eight_schools",
-        _table("eight_schools", log_se=lambda t: np.log(t.pop("sigma"))),
+        table("eight_schools", log_se=lambda t: np.log(t.pop("sigma"))),
         "y ~ 1 + (1|school)",
         peers=_BAMBI,
         options={"sigma_formula": "0 + offset(log_se)"},
     ),
     Job(
         "mesquite, Laplace prior",
-        _table("mesquite"),
+        table("mesquite"),
         "log_weight ~ log_diam1 + log_diam2 + log_total_height + log_density",
         options={"prior_coef": priors.Laplace(0, 1)},
     ),
     Job(
         "ntp, 4 correlated effects",
-        _table("ntp"),
+        table("ntp"),
         "Weight ~ C(Dose) + (C(Dose)|Litter)",
         peers=_BAMBI,
     ),
@@ -189,10 +190,48 @@ JOBS = [
     Job("logistic, 30 events in 50,000", _rare_events, "y ~ x0 + x1", "bernoulli", peers=_BAMBI),
     Job(
         "ovarian, horseshoe",
-        _table("ovarian"),
+        table("ovarian"),
         "y ~ .",
         "bernoulli",
         peers=(),  # Bambi has no horseshoe.
         options={"prior_coef": priors.Horseshoe(par_ratio=0.01)},
+    ),
+    Job(
+        "wells, probit",
+        table("wells"),
+        "switched ~ .",
+        "bernoulli",
+        peers=_BAMBI,
+        options={"link": "probit"},
+    ),
+    Job(
+        "cbpp, cloglog",
+        table("cbpp"),
+        "incidence ~ C(period) + (1|herd)",
+        "binomial",
+        peers=_BAMBI,
+        options={"link": "cloglog", "trials": "size"},
+    ),
+    Job(
+        "howell, log link",
+        table("howell"),
+        "weight ~ height + male",
+        peers=_BAMBI,
+        options={"link": "log"},
+    ),
+    Job(
+        "Salamanders, aux_formula",
+        table("Salamanders"),
+        "count ~ mined + spp",
+        "negative_binomial",
+        peers=_BAMBI,
+        options={"aux_formula": "mined"},
+    ),
+    Job(
+        "sleepstudy, groups in sigma",
+        table("sleepstudy"),
+        "Reaction ~ Days + (1|Subject)",
+        peers=_BAMBI,
+        options={"sigma_formula": "Days + (1|Subject)"},
     ),
 ]

@@ -22,6 +22,10 @@ from skbayes.samplers.diagnostics import chain_statistics
 
 logging.disable(logging.INFO)
 CORES = os.cpu_count() or 1
+_WARM_RSTANARM = """
+    suppressMessages(library(rstanarm))
+    invisible(stan_glm(mpg ~ wt, data = mtcars, refresh = 0, iter = 200, chains = 1))
+"""
 
 
 @dataclass
@@ -71,7 +75,9 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
     response, right = _spelt_out(job, data)
     if job.family == "binomial":
         response = f"p({response}, {job.options['trials']})"
-    extra = [f"sigma ~ {job.options['sigma_formula']}"] if "sigma_formula" in job.options else []
+    # Bambi's alpha is the negative binomial's dispersion and the gamma's shape.
+    names = {"sigma_formula": "sigma", "aux_formula": "alpha"}
+    extra = [f"{name} ~ {job.options[key]}" for key, name in names.items() if key in job.options]
     laplace = isinstance(job.options.get("prior_coef"), priors.Laplace)
     return bambi.Model(
         bambi.Formula(f"{response} ~ {right}", *extra),
@@ -79,7 +85,7 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
         family={"student_t": "t", "negative_binomial": "negativebinomial"}.get(
             job.family, job.family
         ),
-        link="log" if job.family == "gamma" else None,
+        link=job.options.get("link", "log" if job.family == "gamma" else None),
         priors={"common": bambi.Prior("Laplace", mu=0, b=1)} if laplace else None,
         noncentered=not job.centred,
     )
@@ -115,14 +121,13 @@ def has_rstanarm() -> bool:
     )
 
 
-def run_r(data: pd.DataFrame, code: str) -> pd.Series:
-    """Run `code` in a warm R process with the table as `d`; it leaves a named vector in `result`."""
+def run_r(data: pd.DataFrame, code: str, setup: str = _WARM_RSTANARM) -> pd.Series:
+    """Run `setup` and `code` in R with the table as `d`; `code` leaves a named vector in `result`."""
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "data.csv"), index=False)
         script = f"""
-            suppressMessages(library(rstanarm))
+            {setup}
             d <- read.csv("data.csv")
-            invisible(stan_glm(mpg ~ wt, data = mtcars, refresh = 0, iter = 200, chains = 1))
             {code}
             write.csv(data.frame(value = result), "result.csv")
         """
