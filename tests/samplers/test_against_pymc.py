@@ -32,10 +32,10 @@ from tests.helpers import assert_same_distribution, estimator, read, simulate
 
 
 def all_draws(model):
+    """The population's parameters, and every effect of each grouping's first two levels."""
     groups = dict.fromkeys(group.name for group in model.posterior_.spec.groups)
-    return pd.concat(
-        [model.posterior_draws(), *(model.group_draws(g).iloc[:, :2] for g in groups)], axis=1
-    )
+    effects = (model.group_draws(g).T.groupby(level=0).head(2).T for g in groups)
+    return pd.concat([model.posterior_draws(), *effects], axis=1)
 
 
 def check(model, sampler, *data, **weights):
@@ -139,6 +139,87 @@ def test_families_and_priors_with_weights(case):
         y,
         sample_weight=1 + np.arange(60) % 2,
     )
+
+
+LINKS_AND_SPREADS = {
+    "probit": ("binary", "x", "independence", {"link": "probit"}),
+    "cloglog": ("binomial", "x + (1 | g)", "nuts", {"link": "cloglog"}),
+    "log link, groups in sigma": (
+        "gaussian",
+        "x",
+        "nuts",
+        {"link": "log", "sigma_formula": "(1 | g)"},
+    ),
+    "dispersion": (
+        "negative_binomial",
+        "x",
+        "independence",
+        {"aux_formula": "z", "prior_aux": Normal(0, 0.7)},
+    ),
+    "groups in shape": ("gamma", "x", "nuts", {"aux_formula": "x + (1 | g)"}),
+}
+
+
+@pytest.mark.parametrize("case", LINKS_AND_SPREADS)
+def test_links_and_formulas_for_the_spread_with_weights(case):
+    kind, formula, sampler, options = LINKS_AND_SPREADS[case]
+    X, y = simulate(kind, n=60, n_groups=10)
+    if "|" in str(options):
+        model = HierarchicalRegression(formula, family=kind, random_state=0, **options)
+    else:
+        model = estimator(kind, formula, **options)
+    check(model, sampler, X, y, sample_weight=1 + np.arange(60) % 2)
+
+
+def test_groups_in_the_mean_and_in_sigma_written_by_hand():
+    rng = np.random.default_rng(0)
+    codes, x = np.arange(96) % 8, rng.normal(1, 1, 96)
+    shifts, log_sigmas = rng.normal(0, 0.6, (2, 8))[:, codes]
+    y = rng.normal(1 + 0.5 * x + shifts, np.exp(0.3 * x + log_sigmas))
+    with pm.Model():
+        level, slope = pm.Normal("level", 1, 2), pm.Normal("slope", 0, 0.5)
+        log_level, log_slope = pm.Normal("log_sigma", 0, 0.4, shape=2)
+        sds = pm.HalfNormal("sds", 0.7, shape=2)
+        effects = sds[:, None] * pm.Normal("units", shape=(2, 8))
+        pm.Normal(
+            "y",
+            level + slope * (x - x.mean()) + effects[0, codes],
+            pm.math.exp(log_level + log_slope * (x - x.mean()) + effects[1, codes]),
+            observed=y,
+        )
+        quantities = {
+            "Intercept": level - slope * x.mean(),
+            "x": slope,
+            "log_sigma(Intercept)": log_level - log_slope * x.mean(),
+            "log_sigma(x)": log_slope,
+            "sd(Intercept|g)": sds[0],
+            "sd(log_sigma(Intercept)|g)": sds[1],
+            ("Intercept", 3): effects[0, 3],
+            ("log_sigma(Intercept)", 3): effects[1, 3],
+        }
+        pm.Deterministic("all", pm.math.stack(list(quantities.values())))
+        trace = pm.sample(
+            1000,
+            tune=400,
+            chains=2,
+            cores=1,
+            target_accept=0.9,
+            random_seed=0,
+            nuts_sampler="pymc",
+            quiet=True,
+        )
+    model = HierarchicalRegression(
+        "x + (1 | g)",
+        sigma_formula="x + (1 | g)",
+        prior_intercept=Normal(1, 2),
+        prior_coef=Normal(0, 0.5),
+        prior_sigma=Normal(0, 0.4),
+        prior_group_sd=HalfNormal(0.7),
+        random_state=0,
+    ).fit(pd.DataFrame({"x": x, "g": codes}), y)
+    ours = pd.concat([model.posterior_draws(), model.group_draws("g")], axis=1)[list(quantities)]
+    theirs = trace.posterior["all"].values.reshape(2000, -1)
+    assert_same_distribution(ours, pd.DataFrame(theirs, columns=ours.columns))
 
 
 def test_a_model_written_by_hand():
