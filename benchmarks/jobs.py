@@ -196,9 +196,10 @@ JOBS = [
         peers=(),  # Bambi has no horseshoe.
         options={"prior_coef": priors.Horseshoe(par_ratio=0.01)},
     ),
+    # In these tables' own units, Bambi's probit and log-link chains can stick where they start.
     Job(
         "wells, probit",
-        table("wells"),
+        table("wells", dist=lambda t: t["dist"] / 100, educ=lambda t: t["educ"] / 4),
         "switched ~ .",
         "bernoulli",
         peers=_BAMBI,
@@ -214,7 +215,7 @@ JOBS = [
     ),
     Job(
         "howell, log link",
-        table("howell"),
+        table("howell", weight=lambda t: t["weight"] / 50, height=lambda t: t["height"] / 100),
         "weight ~ height + male",
         peers=_BAMBI,
         options={"link": "log"},
