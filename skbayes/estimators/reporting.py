@@ -167,7 +167,9 @@ class ReportingModel(BayesianModel):
         from skbayes.samplers.pymc.model import Twin
 
         check_row_order(X, y=y, sample_weight=sample_weight)
-        problem = describe_problem(self, read_table(X), y, sample_weight)
+        problem = describe_problem(self, table := read_table(X), y, sample_weight)
         assert problem.training is not None
         model = final_model(problem.specification(self), problem.training)
-        return Twin(model, {}, [grouping.labels for grouping in problem.design.groups]).model
+        weights = read_weights(sample_weight, table.n_rows)
+        rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+        return Twin(model, {}, [*(own.labels for own in problem.design.groups), rows]).model

@@ -125,6 +125,10 @@ class ProbabilityLink(Link):
     log_odds: Any
     log_odds_derivative: Any
 
+    def pymc_log_odds(self, pm: Any, eta: Any) -> Any:
+        """`log_odds`, written with PyMC's functions."""
+        raise NotImplementedError
+
     def onto(self, scale: Link) -> tuple[Map, Map]:
         if scale is LOGIT and self is not LOGIT:
             return self.log_odds, self.log_odds_derivative
@@ -158,6 +162,9 @@ class Logit(ProbabilityLink):
 
     def pymc(self, pt: Any, eta: Any) -> Any:
         return pt.sigmoid(eta)
+
+    def pymc_log_odds(self, pm: Any, eta: Any) -> Any:
+        return eta
 
 
 class Probit(ProbabilityLink):
@@ -193,6 +200,9 @@ class Probit(ProbabilityLink):
 
     def pymc(self, pt: Any, eta: Any) -> Any:
         return pt.erfc(-eta / np.sqrt(2)) / 2
+
+    def pymc_log_odds(self, pm: Any, eta: Any) -> Any:
+        return pm.logcdf(pm.Normal.dist(), eta) - pm.logcdf(pm.Normal.dist(), -eta)
 
 
 @portable
@@ -235,6 +245,9 @@ class Cloglog(ProbabilityLink):
 
     def pymc(self, pt: Any, eta: Any) -> Any:
         return -pt.expm1(-pt.exp(eta))
+
+    def pymc_log_odds(self, pm: Any, eta: Any) -> Any:
+        return pm.math.exp(eta) + pm.logcdf(pm.Exponential.dist(1), pm.math.exp(eta))
 
 
 IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG = Identity(), Log(), Logit(), Probit(), Cloglog()

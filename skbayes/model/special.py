@@ -86,27 +86,25 @@ def scaled_normal_tail(z: Numeric) -> Numeric:
 def stirling_error(x: Numeric) -> Numeric:
     """log Gamma(x) minus Stirling's formula.
 
-    The asymptotic series is taken at x + 8, and carried back by the product of 1 + k / x for k = 1
-    to 7, in which k is paired with 8 - k.
+    The asymptotic series is taken at x + 8, and carried back by the product of (x + k) / (x + 8)
+    for k = 1 to 7, in which k is paired with 8 - k. No part overflows, however small x is.
     """
-    u, r = 1.0 / x, 1.0 / (x + 8.0)
-    base, square, s = 1.0 + 8.0 * u, u * u, r * r
-    product = (
-        (base + 7.0 * square) * (base + 12.0 * square) * (base + 15.0 * square) * (1.0 + 4.0 * u)
-    )
+    r = 1.0 / (x + 8.0)
+    s, base = r * r, x * r
+    product = (base + 7.0 * s) * (base + 12.0 * s) * (base + 15.0 * s) * (1.0 - 4.0 * r)
     series = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188))))
-    return series + (x + 7.5) * log1p(8.0 * u) - 8.0 - log(product)
+    return series + (x + 0.5) * log1p(8.0 / x) - 8.0 - log(product)
 
 
 @portable
 def stirling_error_derivative(x: Numeric) -> Numeric:
     """The derivative of `stirling_error`."""
-    u, r = 1.0 / x, 1.0 / (x + 8.0)
-    base, square, s = 1.0 + 8.0 * u, u * u, r * r
-    decline = (8.0 + 14.0 * u) / (base + 7.0 * square) + (8.0 + 24.0 * u) / (base + 12.0 * square)
-    decline = decline + (8.0 + 30.0 * u) / (base + 15.0 * square) + 4.0 / (1.0 + 4.0 * u)
+    r = 1.0 / (x + 8.0)
+    s, base = r * r, x * r
+    rise = (8.0 - 14.0 * r) / (base + 7.0 * s) + (8.0 - 24.0 * r) / (base + 12.0 * s)
+    rise = rise + (8.0 - 30.0 * r) / (base + 15.0 * s) + 4.0 / (1.0 - 4.0 * r)
     series = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
-    return series + log1p(8.0 * u) - 8.0 * (x + 7.5) * r * u + square * decline
+    return series + log1p(8.0 / x) - (8.0 + 4.0 / x) * r - s * rise
 
 
 @portable

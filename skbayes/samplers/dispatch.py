@@ -50,15 +50,18 @@ def sample(
         with serial_blas(), np.errstate(all="ignore"):
             survey = _survey(spec, training, request.n_jobs)
             results = (drive(kind, survey, request) for kind in _samplers(spec, request))
-            result = next(filter(None, results), None)
+            if (result := next(filter(None, results), None)) is None:
+                raise NotImplementedError("No sampler knows all the terms of this model.")
+            if not (
+                result.diagnostics["converged"] or np.isfinite(result.draws.table(spec)[1]).all()
+            ):
+                raise np.linalg.LinAlgError("The chains have left the range of floats.")
     except np.linalg.LinAlgError as error:
         raise ValueError(
-            "The posterior is too sharp to sample. The model can probably fit y exactly, which "
-            "leaves no noise to estimate: use fewer terms or more rows, or a prior_sigma or "
-            "prior_aux that keeps the noise away from zero."
+            "The posterior is too sharp to sample. The model can probably fit y exactly, in all "
+            "rows or in a group that has a noise of its own, which leaves no noise to estimate: use "
+            "fewer terms or more rows, or a prior_sigma or prior_aux that keeps it away from zero."
         ) from error
-    if result is None:
-        raise NotImplementedError("No sampler knows all the terms of this model.")
     result.diagnostics["converged"] &= survey.is_complete
     if not result.diagnostics["converged"]:
         warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)

@@ -7,7 +7,12 @@ from scipy import special, stats
 from skbayes.model.families import FAMILIES, Parameters, get_family
 from skbayes.model.families.student_cdf import student_cdf
 from skbayes.model.links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
-from skbayes.model.special import log_rising, log_rising_derivative
+from skbayes.model.special import (
+    log_rising,
+    log_rising_derivative,
+    stirling_error,
+    stirling_error_derivative,
+)
 from skbayes.posterior.mixture import Mixture
 
 INVERSE = {
@@ -147,3 +152,11 @@ def test_student_cdf_keeps_its_relative_accuracy_in_the_tail(nu):
 def test_student_cdf_takes_a_nu_for_each_column():
     t, nu = np.linspace(-9, 9, 12).reshape(4, 3), np.array([2.5, 7.0, 90.0])
     np.testing.assert_allclose(student_cdf(t, nu), special.stdtr(nu, t), rtol=1e-11)
+
+
+def test_stirling_error_holds_for_any_positive_number():
+    x = np.geomspace(1e-300, 50, 400)
+    expected = special.gammaln(x) - (x - 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi)
+    np.testing.assert_allclose(stirling_error(x), expected, rtol=1e-10, atol=1e-12)
+    expected = special.digamma(x) - np.log(x) + 0.5 / x
+    np.testing.assert_allclose(stirling_error_derivative(x), expected, rtol=1e-9, atol=1e-12)

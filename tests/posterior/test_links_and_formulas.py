@@ -224,3 +224,26 @@ def test_counts_with_no_excess_variance_keep_the_default_priors_of_their_dispers
         model.fit(X, rng.binomial(6, 0.5, 60))
         assert not model.prior_summary()["given"].str.contains("widened").any()
         assert 2 < model.summary().loc["log_dispersion(Intercept)", "mean"] < 10
+
+
+def test_a_shape_that_varies_with_long_tailed_columns_stays_near_its_truth():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.lognormal(0, 1.2, (200, 3)), columns=list("uvw"))
+        y = rng.gamma(5, (1 + X["u"] + X["v"]) / 5)  # The mean is not the model's exponential.
+        model = BayesianGLM(".", family="gamma", aux_formula=".", random_state=0).fit(X, y)
+        assert 0 < model.summary().loc["log_shape(Intercept)", "mean"] < 4
+
+
+def test_a_group_of_equal_outcomes_gives_no_estimates_of_nan():
+    X, y = simulate(n_groups=6)
+    y = np.where(X["g"] == "g0", 1.0, y)
+    with pytest.raises(ValueError, match="group that has a noise of its own"):
+        estimator("gaussian", "(1 | g)", sigma_formula="(1 | g)").fit(X, y)
+
+
+def test_to_pymc_labels_its_rows_by_their_positions():
+    X, y = simulate(n=8)
+    built = BayesianLinearRegression("x").to_pymc(X, y, [0, 1, 1, 0, 2, 1, 1, 1])
+    assert list(built.coords["observation"]) == [1, 2, 4, 5, 6, 7]
+    assert built["linear_predictor"].eval().shape == (6,)

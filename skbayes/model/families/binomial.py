@@ -8,7 +8,7 @@ from scipy import special
 
 from skbayes.model.families.count_sums import CountRatio, count_cdf
 from skbayes.model.families.family import Family, Parameters
-from skbayes.model.links import CLOGLOG, LOGIT, PROBIT, Link
+from skbayes.model.links import CLOGLOG, LOGIT, PROBIT, Link, ProbabilityLink
 from skbayes.model.special import exp, expit, log, log1p, portable
 from skbayes.support.types import Array, Numeric
 
@@ -64,8 +64,9 @@ class Binomial(Family):
         return rng.binomial(np.asarray(p.trials, dtype=np.int64), self.mu(p))
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
-        chance = {"logit_p": p.eta} if self.is_logistic else {"p": mu}
-        return pm.Binomial, {"n": np.asarray(p.trials, dtype=np.int64), **chance}
+        assert isinstance(self.link, ProbabilityLink)
+        log_odds = self.link.pymc_log_odds(pm, p.eta)
+        return pm.Binomial, {"n": np.asarray(p.trials, dtype=np.int64), "logit_p": log_odds}
 
     def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
         return self.link.forward((y + 0.5) / (trials + 1.0))

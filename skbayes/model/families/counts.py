@@ -115,6 +115,11 @@ class NegativeBinomial(_Counts):
     def normalizer_gradient(y: Numeric, dispersion: Numeric) -> tuple[Numeric, ...]:
         return (log_rising_derivative(dispersion, y),)
 
+    def other_information(self, name: str, y: Array, p: Parameters, score: Array) -> Numeric:
+        # This joins the Poisson and gamma limits of the Fisher information, to within a factor of 2.
+        size, excess = p.dispersion, expit(p.eta - log(p.dispersion))
+        return excess**2 * (0.5 + excess / (2 + 6 * size)) * (1 - (1 - excess) ** size / (size + 1))
+
     def variance(self, p: Parameters) -> Numeric:
         mu = self.mu(p)
         return mu + mu**2 / p.dispersion

@@ -51,6 +51,11 @@ class Parameter:
     sharpness: float = 1.5
 
     @property
+    def information_power(self) -> float:
+        """The power of it that the information about mu goes with, or 0 if that levels off."""
+        return -2.0 if self.is_scale else float(not self.has_limit)
+
+    @property
     def label(self) -> str:
         """The name of its linear predictor, such as ``log_sigma``."""
         return f"{self.link.name}_{self.name}"

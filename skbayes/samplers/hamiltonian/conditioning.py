@@ -77,7 +77,7 @@ def noise_response(model: Model, k: int) -> Matrix | None:
     The columns are the coefficients, and then every term's effects level by level.
     """
     spec, data = model.spec, model.data
-    rates = [0.0] * spec.n_means + [-2.0 * parameter.is_scale for parameter in spec.modelled]
+    rates = [0.0] * spec.n_means + [p.information_power * p.is_scale for p in spec.modelled]
     if spec.groups[k].predictor or not any(rates):
         return None
     codes, n_levels = data.codes[k], spec.groups[k].n_levels

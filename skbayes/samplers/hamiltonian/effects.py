@@ -23,7 +23,7 @@ from skbayes.support.types import Array
 # The planes that the backward pass reads; the rest are temporary.
 _L, _HL, _R_INVERSE, _SCORE, _C, _A, _K, _ONE, _TWO, _THREE, _U_ADJOINT, _V = range(12)
 _PLAIN, _TRANSPOSED = constant(False), constant(True)
-_VECTOR = constant(1)
+_VECTOR, _MAX_LOG_K = constant(1), 60.0
 
 
 @inlined
@@ -85,8 +85,8 @@ def forward(
         own_k = planes[_K, 0, 0]
         copy(own_k, scores[(len(shift) + 1) * size * n_levels :])
         gather(own_k, pool, term["noise_row"], values)
-        for level in range(n_levels):
-            own_k[level] = exp(own_k[level])
+        for level in range(n_levels):  # Any further, and rounding would decide the density.
+            own_k[level] = exp(own_k[level]) if own_k[level] < _MAX_LOG_K else np.nan
         for i in range(size):
             scale_by(planes[_SCORE, i, 0], own_k)
             for j in range(size):

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skbayes.model.data import Model
-from skbayes.model.densities import location_log_density, positive_log_density
-from skbayes.samplers.laplace.likelihood import Likelihood
+from skbayes.model.densities import location_log_density, location_precision, positive_log_density
+from skbayes.samplers.laplace.likelihood import Derivatives, Likelihood
 from skbayes.samplers.laplace.optimize import find_mode
 from skbayes.samplers.laplace.propriety import flat_positions, improper
-from skbayes.samplers.laplace.quadratic import Point, Quadratic
-from skbayes.samplers.modes.starts import Start, starting_point
+from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root, products_by_level
+from skbayes.samplers.modes.starts import Start, mean_groups, starting_point
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
 _MAX_STEPS, _NARROW = 80, 50
+_WILD = 56.0  # A range of log information that leaves y too few digits.
 _SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
 
 
@@ -55,6 +56,7 @@ class _Fitter:
         self.point = replace(start, t=start.t.copy())
         self.t_root = 0.3 * np.eye(self.hyper.size)
         self.etas = self.likelihood.at(start.theta, start.effects)
+        self.allowances: dict[int, Array] = {}
 
     def run(
         self, n_held: int, is_known: Callable[[Point], bool], tolerance: float | None
@@ -64,11 +66,16 @@ class _Fitter:
         # Warm-up refines a fit with groups, so that may stop early.
         is_rough = (spec.groups or spec.shrinkage) and not has_flat
         n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
+        n_steps = (
+            _MAX_STEPS if spec.modelled else n_steps
+        )  # A step lowers log sigma by 1/2 at most.
         moved = np.inf if self.hyper.size else 0.0
         for step in range(_MAX_STEPS):
             if (step or not n_held) and is_known(self.point):
                 return None
             derivatives = self.likelihood.derivatives(self.etas, self.point.t[:, None])
+            if spec.modelled:
+                self.allow_for_the_mean(derivatives)
             quadratic = Quadratic(
                 self.model, self.point, self.hyper.roots(self.point.t), derivatives
             )
@@ -80,7 +87,40 @@ class _Fitter:
                 moved = self.update_scales(quadratic)
         if has_flat and not spec.family.is_linear:
             self.check_separation(quadratic)
+        self.check_noise()
         return Laplace(self.point, quadratic, self.t_root)
+
+    def allow_for_the_mean(self, derivatives: Derivatives) -> None:
+        """Add to the noise's scores what the mean's terms take out of each residual, as REML does.
+
+        Otherwise the noise of a row that they can fit exactly would run to zero.
+        """
+        spec, data, information = self.model.spec, self.model.data, derivatives.information[0, 0]
+        variances = []  # Of each term's part of a row's linear predictor.
+        basis, precision = (
+            data.bases[0],
+            location_precision(self.point.theta, spec.coefficient_densities),
+        )
+        if basis.width and (basis.transform is None or basis.width <= _NARROW):
+            root = inverse_root(basis.cross(information, basis) + np.diag(precision[spec.spans[0]]))
+            variances.append((basis.times(root) ** 2).sum(axis=1))
+        for k, root in zip(mean_groups(spec), self.hyper.roots(self.point.t)):
+            columns, codes = data.group_columns[k] @ root, data.codes[k]
+            within = products_by_level(columns, information, codes, spec.groups[k].n_levels)
+            covariance = np.linalg.inv(within + np.eye(len(root)))[codes]
+            variances.append(np.einsum("ni,nij,nj->n", columns, covariance, columns))
+        odds = sum(1 / np.maximum(1 - information * each, 1e-12) - 1 for each in variances)
+        leverage = np.minimum(odds / (1 + odds), data.weights)
+        for k, parameter in enumerate(spec.modelled, spec.n_means):
+            self.allowances[k] = -0.5 * parameter.information_power * leverage
+            derivatives.scores[k] += self.allowances[k]
+
+    def check_noise(self) -> None:
+        """Raise if the noise of some rows has run below the digits of the others'."""
+        spec, data = self.model.spec, self.model.data
+        for k, parameter in enumerate(spec.modelled, spec.n_means):
+            if np.ptp((self.etas[k] - data.offsets[k]) * parameter.information_power) > _WILD:
+                raise np.linalg.LinAlgError("The noise of some rows runs to zero.")
 
     def is_on_plateau(self, quadratic: Quadratic) -> bool:
         """Whether the step gains nothing and yet moves some row far.
@@ -98,6 +138,7 @@ class _Fitter:
 
     def objective(self, point: Point, etas: list[Array], quadratic: Quadratic) -> float:
         value = self.likelihood.kernel(etas, self.point.t[:, None])[0]
+        value += sum(allowance @ etas[k][0] for k, allowance in self.allowances.items())
         value += location_log_density(point.theta, self.model.spec.coefficient_densities)[0].sum()
         if (scales := self.model.spec.shrinkage) is not None:
             value -= 0.5 * ((point.theta[scales.positions] / point.shrunk_sds) ** 2).sum()
@@ -115,7 +156,7 @@ class _Fitter:
             )
             etas = self.likelihood.at(point.theta, point.effects)
             gain = self.objective(point, etas, quadratic) - before
-            if gain >= 0.1 * share * quadratic.decrement - 1e-13 * abs(before):
+            if np.inf > gain >= 0.1 * share * quadratic.decrement - 1e-13 * abs(before):
                 self.point, self.etas = point, etas
                 return
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from skbayes.model.data import Model
 from skbayes.model.densities import location_log_density
+from skbayes.model.specification import Specification
 from skbayes.samplers.gaussian.marginal import Marginal, collapse
 from skbayes.samplers.hamiltonian.conditioning import condition_terms
 from skbayes.samplers.laplace.approximation import Laplace, approximate, climb_unless
@@ -23,7 +24,7 @@ from skbayes.samplers.modes.starts import Start
 from skbayes.samplers.modes.survey import MARGIN, Mode, Survey
 from skbayes.support.types import Array
 
-_MAX_STARTS = 150
+_MAX_STARTS, _NOISE_WIDENING = 150, 10.0
 
 
 def explore(model: Model, n_jobs: int | None = None) -> Survey:
@@ -98,6 +99,16 @@ class _Search:
                 found.sort(key=lambda mode: -mode.log_mass)
 
 
+def loosened(spec: Specification, factors: dict[str, float]) -> Specification:
+    """Widen priors to let the likelihood speak, but the noise's by only so much.
+
+    Those are on a log scale, and far out the likelihood may be level, or have no bound.
+    """
+    names = {name for term in spec.predictors[spec.n_means :] for name in term.names}
+    limited = {name: min(factors[name], _NOISE_WIDENING) for name in names & factors.keys()}
+    return spec.widened(factors | limited)
+
+
 def _at_likelihood(model: Model, mode: Mode) -> list[Start]:
     """At each mode that there is when the user's priors for coefficients are as good as flat."""
     spec, data = model.spec, model.data
@@ -110,7 +121,7 @@ def _at_likelihood(model: Model, mode: Mode) -> list[Start]:
     names, own = spec.coefficient_names, np.flatnonzero(spec.has_own_prior)
     factors = {names[j]: max(scales[j] * inverse_scale[j], 1.0) for j in own}
     try:
-        search = _Search(Model(spec.widened(factors), data), Start(mode.point))
+        search = _Search(Model(loosened(spec, factors), data), Start(mode.point))
     except np.linalg.LinAlgError:  # Without the priors the fit is perfect, and has no mode.
         return []
     search.climb_likelihood()

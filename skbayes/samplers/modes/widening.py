@@ -7,6 +7,7 @@ that do the moving are doubled. What the data do not determine, as under separat
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import compress
 
 import numpy as np
@@ -16,7 +17,7 @@ from skbayes.model.data import Model
 from skbayes.model.scaling.groups import DEFAULT_SD
 from skbayes.model.specification import Specification
 from skbayes.samplers.laplace.approximation import approximate
-from skbayes.samplers.modes.search import explore
+from skbayes.samplers.modes.search import explore, loosened
 from skbayes.samplers.modes.starts import Start
 from skbayes.samplers.modes.survey import MARGIN, Mode, Survey
 from skbayes.support.types import Array
@@ -33,14 +34,17 @@ def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
     """Explore the model, and again whenever that shows a default prior to be too narrow."""
     survey = explore(model, n_jobs)
     for step in (_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds):
-        if (spec := step(survey)) is not None:
-            survey = explore(Model(spec, model.data), n_jobs)
+        with suppress(
+            np.linalg.LinAlgError
+        ):  # Under wider priors the fit is perfect, and has no mode.
+            if (spec := step(survey)) is not None:
+                survey = explore(Model(spec, model.data), n_jobs)
     return survey
 
 
 def as_good_as_flat(spec: Specification) -> Specification:
     """The same model, with its default priors for coefficients made vast."""
-    return spec.widened(dict.fromkeys(compress(spec.coefficient_names, spec.pools >= 0), FLAT))
+    return loosened(spec, dict.fromkeys(compress(spec.coefficient_names, spec.pools >= 0), FLAT))
 
 
 def has_rows_to_spare(n_rows: float, width: float) -> bool:

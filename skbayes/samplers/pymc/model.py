@@ -36,14 +36,16 @@ class Twin:
         The basis coefficients, hyperparameters and effects, as the other samplers have them.
     """
 
-    def __init__(self, source: Model, centred: dict[int, float], levels: list[Any] | None) -> None:
-        """Given each grouping's `levels`, also name everything that a user might build on."""
-        self.source, self.centred, self.is_named = source, centred, levels is not None
+    def __init__(self, source: Model, centred: dict[int, float], labels: list[Any] | None) -> None:
+        """Given the `labels` of each grouping and then of the rows, name what a user may build on."""
+        self.source, self.centred, self.is_named = source, centred, labels is not None
         spec, data = source.spec, source.data
         self._free: dict[Any, Any] = {}  # By a coefficient's position, or by what `_variable` got.
         self._logs: dict[str, Any] = {}
         self._angles: list[Any] = []
-        with pm.Model(coords={_ROWS: np.arange(len(data.y))}) as self.model:
+        with pm.Model(
+            coords={_ROWS: labels[-1] if labels else np.arange(len(data.y))}
+        ) as self.model:
             constants = {own.name: self._positive(own.name, own.prior) for own in spec.constants}
             self.theta = self._coefficients()
             if self.is_named:
@@ -56,7 +58,7 @@ class Twin:
             ]
             self.effects = []
             for k, group in enumerate(spec.groups):
-                effects = self._effects(k, group, levels and levels[group.grouping])
+                effects = self._effects(k, group, labels and labels[group.grouping])
                 etas[group.predictor] += (data.group_columns[k] * effects[data.codes[k]]).sum(
                     axis=1
                 )
