@@ -50,10 +50,8 @@ class Problem:
 
     def specification(self, estimator: Any) -> Specification:
         """Scale the estimator's priors."""
-        labels, settings = (
-            None if self.classes is None else self.classes.tolist(),
-            prior_settings(estimator),
-        )
+        labels = None if self.classes is None else self.classes.tolist()
+        settings = prior_settings(estimator)
         return build_specification(
             self.design, self.family, settings, self.moments, self.training, labels
         )

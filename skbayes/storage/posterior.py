@@ -152,17 +152,10 @@ def _read_term(
         return Coefficients(key, mix=mix, **fields), [record["draws"]]
     if kind == "group":
         grouping, arrays = record["grouping"], [record["effects"], record["root"]]
-        place = (
-            design.groups[grouping].name,
-            grouping,
-            n_earlier + (position or 0),
-            len(arrays[0]),
-        )
-        sds = (
-            record["names"],
-            read_value(record["given"]),
-            [*map(_read_positive, record["scaled"])],
-        )
+        predictor, n_levels = n_earlier + (position or 0), len(record["effects"])
+        place = (design.groups[grouping].name, grouping, predictor, n_levels)
+        scaled = list(map(_read_positive, record["scaled"]))
+        sds = (record["names"], read_value(record["given"]), scaled)
         rest = (read_value(record["correlation"]), record["uncentre"], record["second_moments"])
         return GroupEffects(f"{key}|{grouping}", *place, *sds, record["blocks"], *rest), arrays
     scales = (_read_positive(record[key]) for key in ("global", "local", "slab"))

@@ -66,9 +66,8 @@ class _Fitter:
         # Warm-up refines a fit with groups, so that may stop early.
         is_rough = (spec.groups or spec.shrinkage) and not has_flat
         n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
-        n_steps = (
-            _MAX_STEPS if spec.modelled else n_steps
-        )  # A step lowers log sigma by 1/2 at most.
+        if spec.modelled:  # A step lowers log sigma by a half at most.
+            n_steps = _MAX_STEPS
         moved = np.inf if self.hyper.size else 0.0
         for step in range(_MAX_STEPS):
             if (step or not n_held) and is_known(self.point):
@@ -97,10 +96,8 @@ class _Fitter:
         """
         spec, data, information = self.model.spec, self.model.data, derivatives.information[0, 0]
         variances = []  # Of each term's part of a row's linear predictor.
-        basis, precision = (
-            data.bases[0],
-            location_precision(self.point.theta, spec.coefficient_densities),
-        )
+        basis = data.bases[0]
+        precision = location_precision(self.point.theta, spec.coefficient_densities)
         if basis.width and (basis.transform is None or basis.width <= _NARROW):
             root = inverse_root(basis.cross(information, basis) + np.diag(precision[spec.spans[0]]))
             variances.append((basis.times(root) ** 2).sum(axis=1))

@@ -43,9 +43,8 @@ class Twin:
         self._free: dict[Any, Any] = {}  # By a coefficient's position, or by what `_variable` got.
         self._logs: dict[str, Any] = {}
         self._angles: list[Any] = []
-        with pm.Model(
-            coords={_ROWS: labels[-1] if labels else np.arange(len(data.y))}
-        ) as self.model:
+        rows = labels[-1] if labels else np.arange(len(data.y))
+        with pm.Model(coords={_ROWS: rows}) as self.model:
             constants = {own.name: self._positive(own.name, own.prior) for own in spec.constants}
             self.theta = self._coefficients()
             if self.is_named:
@@ -59,9 +58,8 @@ class Twin:
             self.effects = []
             for k, group in enumerate(spec.groups):
                 effects = self._effects(k, group, labels and labels[group.grouping])
-                etas[group.predictor] += (data.group_columns[k] * effects[data.codes[k]]).sum(
-                    axis=1
-                )
+                by_row = data.group_columns[k] * effects[data.codes[k]]
+                etas[group.predictor] += by_row.sum(axis=1)
                 self.effects.append(effects)
             n, others = spec.n_means, {}
             for parameter, eta in zip(spec.modelled, etas[n:]):
