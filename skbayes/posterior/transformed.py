@@ -168,9 +168,8 @@ class TransformedPredictive(Predictive):
         def on_chunk(chunk: Chunk, span: slice) -> Array:
             def task(mixture: Mixture, rows: Array) -> Array:
                 p = mixture.parameters
-                if (
-                    chunk.is_new[rows].any() and self.family.is_normal
-                ):  # Their means take the median variance, over all draws.
+                if chunk.is_new[rows].any() and self.family.is_normal:
+                    # Their means take the median variance, over all draws.
                     p, variance = chunk.parameters(rows), chunk.new_variances(rows)["eta"]
                     variance = np.median(variance, axis=1, keepdims=True)
                     p = p.replace(sigma=np.sqrt(p.sigma**2 + variance))

@@ -31,6 +31,20 @@ from skbayes.samplers.pymc.sampler import PyMC
 from tests.helpers import assert_same_distribution, estimator, read, simulate
 
 
+def sample_nuts():
+    """2,000 draws of the PyMC model in context."""
+    return pm.sample(
+        1000,
+        tune=400,
+        chains=2,
+        cores=1,
+        target_accept=0.9,
+        random_seed=0,
+        nuts_sampler="pymc",
+        quiet=True,
+    )
+
+
 def all_draws(model):
     """The population's parameters, and every effect of each grouping's first two levels."""
     groups = dict.fromkeys(group.name for group in model.posterior_.spec.groups)
@@ -198,16 +212,7 @@ def test_groups_in_the_mean_and_in_sigma_written_by_hand():
             ("log_sigma(Intercept)", 3): effects[1, 3],
         }
         pm.Deterministic("all", pm.math.stack(list(quantities.values())))
-        trace = pm.sample(
-            1000,
-            tune=400,
-            chains=2,
-            cores=1,
-            target_accept=0.9,
-            random_seed=0,
-            nuts_sampler="pymc",
-            quiet=True,
-        )
+        trace = sample_nuts()
     model = HierarchicalRegression(
         "x + (1 | g)",
         sigma_formula="x + (1 | g)",
@@ -245,16 +250,7 @@ def test_a_model_written_by_hand():
             observed=y,
         )
         pm.Deterministic("scales", pm.math.concatenate([sd, cor[[1, 2, 2], [0, 0, 1]]]))
-        trace = pm.sample(
-            1000,
-            tune=400,
-            chains=2,
-            cores=1,
-            target_accept=0.9,
-            random_seed=0,
-            nuts_sampler="pymc",
-            quiet=True,
-        )
+        trace = sample_nuts()
     ours = (
         HierarchicalRegression("x + (x + z | g)", prior_group_sd=Exponential(2), random_state=0)
         .fit(X, y)

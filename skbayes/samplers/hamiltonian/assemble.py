@@ -56,7 +56,7 @@ class Assembly:
         ranks = [(group.predictor < spec.n_means, group.n_levels) for group in spec.groups]
         self.sequence = sorted(range(len(ranks)), key=ranks.__getitem__)
 
-        # Observed of one level add to the same sum. Interleaved with others, their additions overlap.
+        # Rows of one level add to the same sum. Interleaved with others, their additions overlap.
         n_rows = len(data.y)
         self.row_order = np.argsort(np.arange(n_rows) % max(1, n_rows // 8), kind="stable")
         self.columns: list[Array] = []

@@ -19,11 +19,9 @@ def find_all(marginal: Marginal) -> list[tuple[Array, Array, float]]:
     modes: list[tuple[Array, Array, float]] = []
     todo, n_sds = [marginal.start], len(marginal.hyper.densities)
 
-    def is_known(t: Array, error_bound: float) -> bool:
+    def is_known(t: Array, margin: float) -> bool:
         return any(
-            (np.abs(t - mode) < np.maximum(np.sqrt((root**2).sum(axis=1)), error_bound))[
-                :n_sds
-            ].all()
+            (np.abs(t - mode) < np.maximum(np.sqrt((root**2).sum(axis=1)), margin))[:n_sds].all()
             for mode, root, _ in modes
         )
 

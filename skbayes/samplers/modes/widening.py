@@ -34,9 +34,8 @@ def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
     """Explore the model, and again whenever that shows a default prior to be too narrow."""
     survey = explore(model, n_jobs)
     for step in (_wider_sds, _wider_coefficients, _wider_sds, _wider_sds, _wider_sds):
-        with suppress(
-            np.linalg.LinAlgError
-        ):  # Under wider priors the fit is perfect, and has no mode.
+        # Under wider priors the fit may be perfect, and then has no mode.
+        with suppress(np.linalg.LinAlgError):
             if (spec := step(survey)) is not None:
                 survey = explore(Model(spec, model.data), n_jobs)
     return survey
