@@ -25,6 +25,7 @@ __all__ = [
     "Laplace",
     "Normal",
     "OnVariance",
+    "Ridge",
     "StudentT",
 ]
 
@@ -63,7 +64,7 @@ class Prior:
         values.update(vars(self))
         if "rate" in values:
             values.update(rate=values["rate"] / float(factor), autoscale=False)
-        elif "scale" in values:
+        elif values.get("scale"):
             values.update(scale=values["scale"] * float(factor), autoscale=False)
         return result
 
@@ -147,7 +148,29 @@ class Flat(Prior):
 
 
 @dataclass(frozen=True, repr=False)
-class Horseshoe(Prior):
+class JointPrior(Prior):
+    """The base of priors that tie coefficients together by parameters of their own."""
+
+
+@dataclass(frozen=True, repr=False)
+class Ridge(JointPrior):
+    """Normal coefficients about zero, with one sd that is learnt: `ridge_scale`.
+
+    Parameters
+    ----------
+    scale : float, optional
+        Scale of the half-Cauchy prior on that sd. By default, one over the square root of the
+        number of coefficients.
+    autoscale : bool, default=True
+        Whether the prior is on standardised coefficients.
+    """
+
+    scale: float | None = None
+    autoscale: bool = True
+
+
+@dataclass(frozen=True, repr=False)
+class Horseshoe(JointPrior):
     """The regularised horseshoe of Piironen and Vehtari (2017), for coefficients jointly.
 
     Parameters
@@ -162,7 +185,8 @@ class Horseshoe(Prior):
     slab_scale, slab_df : float, default=2 and 4
         Large coefficients are shrunk as under ``StudentT(slab_df, 0, slab_scale)``.
     autoscale : bool, default=True
-        Whether the prior is on standardised coefficients.
+        Whether the prior is on standardised coefficients. Under the identity link, the global
+        scale is then also multiplied by ``sigma / sd(y)``.
     """
 
     par_ratio: float | None = None
@@ -320,6 +344,7 @@ class LKJ(Prior):
 
 
 LOCATION_PRIORS = (Normal, StudentT, Cauchy, Laplace, Flat)
+NORMAL_PRIORS = (Normal, Flat, Ridge)  # Given the hyperparameters.
 POSITIVE_PRIORS = (Exponential, HalfNormal, HalfStudentT, HalfCauchy, Gamma, InverseGamma, Flat)
 
 

@@ -5,20 +5,29 @@ import itertools
 from skbayes.design.expression import Expression
 from skbayes.design.factor import Factor, constants_in, learn_factor
 from skbayes.design.formula import Formula
+from skbayes.design.interpreter import naming
 from skbayes.design.layout import Block, Layout
+from skbayes.design.smooth_basis import apply_smooth, learn_smooth
+from skbayes.design.smooth_terms import read_smooth, with_smooth_terms
 from skbayes.design.table import Table
 from skbayes.design.text_checks import quoted
 from skbayes.support.limits import check_columns
 from skbayes.support.types import Array
 
 
-def learn_layout(formula: Formula, table: Table, weights: Array | None) -> Layout:
-    """Learn the factors of a formula's terms, and code the terms without redundant columns."""
+def learn_layout(
+    formula: Formula, table: Table, weights: Array | None, held: bool = False
+) -> Layout:
+    """Learn the factors of a formula's terms, and code the terms without redundant columns.
+
+    Smooths that are `held` stay level beyond the training range.
+    """
     for expression in formula.removed:
         for name in expression.columns:
             if name not in constants_in(expression, table):
                 table.position(name)
-    learnt = _learn_factors(formula, table, weights)
+    formula = with_smooth_terms(formula, table)
+    learnt = _learn_factors(formula, table, weights, held)
     factors = list(learnt.values())
     index = {expression: position for position, expression in enumerate(learnt)}
     for expression in formula.lone_powers:
@@ -35,26 +44,27 @@ def learn_layout(formula: Formula, table: Table, weights: Array | None) -> Layou
         blocks += _code_term(members, factors, spanned)
         check_columns(len(blocks), "The formula")
     offsets = [_learn_offset(expression, table) for expression in formula.offsets]
-    layout = Layout(formula.intercept, factors, blocks, offsets)
+    layout = Layout(formula.intercept, factors, blocks, offsets, shrunk=formula.shrunk)
     check_columns(layout.starts[-1], "The formula")
     return layout
 
 
 def _learn_factors(
-    formula: Formula, table: Table, weights: Array | None
+    formula: Formula, table: Table, weights: Array | None, held: bool
 ) -> dict[Expression, Factor]:
     """Learn the factors. A natural spline keeps its own constant only where no other term has it."""
     expressions = list(dict.fromkeys(factor for term in formula.terms for factor in term))
     splines = (
         [] if formula.intercept else [e for e in expressions if not e.is_column and e.unwrap("cr")]
     )
+    smooths = _learn_smooths(formula, table, held)
     found = {
         expression: Factor(table.names[table.position(expression.text)], expression)
         if expression.is_column and table.is_numeric_array
         else learn_factor(expression, table, weights, formula.intercept)
         for expression in expressions
-        if expression not in splines
-    }
+        if expression not in splines and expression not in smooths
+    } | smooths
     if splines:
         labelled = {expression for expression, factor in found.items() if factor.levels is not None}
         # What a term is made of, its categories aside, is spanned: nothing at all is the constant.
@@ -67,6 +77,29 @@ def _learn_factors(
             found[spline] = learn_factor(spline, table, weights, is_centred)
             spanned |= set() if is_centred else rests
     return {expression: found[expression] for expression in expressions}
+
+
+def _learn_smooths(formula: Formula, table: Table, held: bool) -> dict[Expression, Factor]:
+    """Learn the smooths. Each leaves out any line that the formula has as a term of its own."""
+    found = {}
+    for expression, *by in formula.terms:
+        if (call := read_smooth(expression)) is None:
+            continue
+        factor, plain = (
+            Factor.of(expression.text, expression, table),
+            set(map(frozenset, formula.terms)),
+        )
+        variables = [Factor.of(x.text, x, table).read(table).numbers() for x in call.variables]
+        lines = [frozenset([x, *by]) not in plain for x in call.variables]
+        with naming(expression.text):
+            if any(x.ndim > 1 for x in variables):
+                raise ValueError("each of its variables must be a single column")
+            factor.state[expression.text] = learn_smooth(
+                variables, call.k, call.period, lines, held
+            )
+        factor.width = apply_smooth([x[:1] for x in variables], factor.state[factor.name]).size
+        found[expression] = factor
+    return found
 
 
 def _learn_offset(expression: Expression, table: Table) -> Factor:

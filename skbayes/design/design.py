@@ -189,7 +189,7 @@ def resolve_formulas(
     }.items():
         if value is not None and not isinstance(value, str):
             raise TypeError(f"{name} must be text such as 'x1 + x2', or None, not {value!r}.")
-    formula = "." if formula is None else formula
+    formula, is_default = "." if formula is None else formula, formula is None
     by, slopes = _columns(table, group_by, "group_by"), _columns(table, varying, "varying")
     if slopes and not by:
         raise ValueError("varying needs group_by: the column(s) across whose levels slopes vary.")
@@ -203,6 +203,7 @@ def resolve_formulas(
     mean = replace(
         mean,
         intercept=mean.intercept and fit_intercept,
+        shrunk=mean.shrunk or is_default,
         groups=(*mean.groups, *(GroupTerm(effects, (factor,), True) for factor in by)),
     )
     parsed = {role: parse_formula(text, dot) for role, text in others.items()}
@@ -213,15 +214,25 @@ def resolve_formulas(
 
 
 def learn_design(
-    formulas: Formulas, table: Table, weights: Array | None, handle_unknown: str
+    formulas: Formulas,
+    table: Table,
+    weights: Array | None,
+    handle_unknown: str,
+    of_probability: bool,
 ) -> Design:
-    """Learn levels and transforms from the training rows, none of which has a weight of zero."""
+    """Learn levels and transforms from the training rows, none of which has a weight of zero.
+
+    Smooths go on as lines beyond those rows only in a main formula that is not `of_probability`.
+    """
     by_role = formulas.by_role
     design = Design(
         table.names,
         table.named,
         formulas.mean.response,
-        {role: learn_layout(own, table, weights) for role, own in by_role.items()},
+        {
+            role: learn_layout(own, table, weights, of_probability or role != "mean")
+            for role, own in by_role.items()
+        },
         learn_groupings({role: own.groups for role, own in by_role.items()}, table, weights),
         formulas.trials,
         handle_unknown,

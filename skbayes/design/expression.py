@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.design.functions import CATEGORICAL, ELEMENTWISE, LEARNT
+from skbayes.design.functions import CATEGORICAL, ELEMENTWISE, LEARNT, SMOOTH
 from skbayes.design.text_checks import quoted
 from skbayes.support.limits import MAX_NESTING
 from skbayes.support.messages import listing
@@ -44,7 +44,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Load)
 _LEAVES = (ast.Name, ast.Constant, ast.List, ast.Tuple)
-_FUNCTIONS = (*ELEMENTWISE, *LEARNT, *CATEGORICAL, "offset")
+_FUNCTIONS = (*ELEMENTWISE, *LEARNT, *CATEGORICAL, SMOOTH, "offset")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from skbayes.support.limits import MAX_COLUMNS, MAX_FORMULA_CHARACTERS, MAX_NEST
 Term = tuple[Expression, ...]
 _Terms = dict[frozenset[Expression], Term]
 _MAX_TERM_FACTORS = 12
+_SMOOTH_ALL = re.compile(r"s\(\s*\.\s*(,\s*k\s*=[^,]*)?\)")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Formula:
     response: str | None = None
     lone_powers: tuple[Expression, ...] = ()  # Each x of "x^2": an error if x is numeric.
     removed: tuple[Expression, ...] = ()  # What follows a minus: it must still exist.
+    smooth_all: str | None = None  # With ``s(.)``, whatever follows its dot.
+    shrunk: bool = False  # Whether its coefficients get a ridge by default.
 
     @property
     def predictors(self) -> list[str]:
@@ -118,6 +121,7 @@ class _Parser:
         self.groups: list[GroupTerm] = []
         self.lone_powers: list[Expression] = []
         self.removed: list[Expression] = []
+        self.smooth_all: list[str] = []
         self.work = 0
 
     def fail(self, problem: str) -> ValueError:
@@ -152,6 +156,8 @@ class _Parser:
             response,
             tuple(self.lone_powers),
             tuple(self.removed),
+            next(iter(self.smooth_all), None),
+            bool(self.smooth_all),
         )
 
     def sum(self) -> _Terms:
@@ -173,12 +179,12 @@ class _Parser:
             sign = self.accept("+", "-") or ""
         return terms
 
-    def extras(self) -> tuple[int, int, bool]:
-        return len(self.offsets), len(self.groups), self.intercept
+    def extras(self) -> tuple[int, ...]:
+        return len(self.offsets), len(self.groups), len(self.smooth_all), self.intercept
 
-    def require_plain(self, before: tuple[int, int, bool]) -> None:
+    def require_plain(self, before: tuple[int, ...]) -> None:
         if self.extras() != before:
-            raise self.fail("an offset, a group term or '0 +' can only be added, with +")
+            raise self.fail("an offset, a group term, s(.) or '0 +' can only be added, with +")
 
     def plain(self, rule: Callable[[], _Terms]) -> _Terms:
         before = self.extras()
@@ -240,6 +246,9 @@ class _Parser:
         if self.accept("("):
             return self.bracket()
         kind, text = self.tokens[-1]
+        if kind == "python" and (found := _SMOOTH_ALL.fullmatch(text)):
+            self.smooth_all.append(found[1] or "")
+            kind, text = "value", "."
         if (kind, text) == ("value", "."):
             factors = [Expression(name, is_column=True) for name in self.dot]
         elif kind == "name":
@@ -273,6 +282,11 @@ class _Parser:
             groupings = self.plain(self.sum)
             if effects.groups or effects.offsets or not groupings:
                 raise self.fail("a group term is written (1 + x | g), with a column after the bar")
+            factors = (factor for term in effects.terms for factor in term)
+            if effects.shrunk or any(not f.is_column and f.text[:2] == "s(" for f in factors):
+                raise self.fail(
+                    "a smooth for each level is written s(x, by=g), outside the brackets"
+                )
             self.groups += [GroupTerm(effects, by, correlated) for by in groupings.values()]
         if not self.accept(")"):
             raise self.unexpected()

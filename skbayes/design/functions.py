@@ -41,6 +41,7 @@ LEARNT: dict[str, tuple[str, ...]] = {
 }
 
 CATEGORICAL = ("C", "factor")
+SMOOTH = "s"
 
 # Names that are numbers unless X has a column so called.
 CONSTANTS = {"pi": np.pi, "np.pi": np.pi}

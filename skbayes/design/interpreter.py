@@ -2,7 +2,8 @@
 
 import ast
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ import pandas as pd
 from skbayes.design.column import Column
 from skbayes.design.dates import clock_times, parse_times
 from skbayes.design.expression import OPERATORS, Expression, call_options, callee
-from skbayes.design.functions import CONSTANTS, ELEMENTWISE, LEARNT
+from skbayes.design.functions import CONSTANTS, ELEMENTWISE, LEARNT, SMOOTH
+from skbayes.design.smooth_basis import apply_smooth
 from skbayes.design.transforms import apply_transform, check_within_knots, learn_transform
 from skbayes.support.messages import listing
 
@@ -86,19 +88,32 @@ class _Interpreter:
             if node.keywords or len(node.args) != n_arguments:
                 raise ValueError(f"In {text}, {name}() takes {n_arguments} unnamed argument(s).")
             return ELEMENTWISE[name](*map(self.flat, node.args))
+        if name == SMOOTH and text in self.state:
+            variables, state = list(map(self.flat, node.args)), self.state[text]
+            for x, margin in zip(variables, state.get("margins", ())) if self.is_batch else ():
+                with naming(text):
+                    check_within_knots(x, {"range": margin["knots"][:: len(margin["knots"]) - 1]})
+            return apply_smooth(variables, state)
         if name not in LEARNT:
             raise ValueError(f"{text} must be a term of its own, not part of an expression.")
         x, options = self.flat(node.args[0]), call_options(node)
         if np.ndim(x) == 0 or not np.isfinite(x).all():
             return np.where(np.isfinite(x), x, np.nan)  # The caller reports the rows at fault.
-        try:
+        with naming(text):
             if text not in self.state:
                 self.state[text] = learn_transform(name, x, options, self.has_intercept)
             if self.is_batch:
                 check_within_knots(x, self.state[text])
             return apply_transform(x, self.state[text])
-        except (ValueError, TypeError, OverflowError) as error:  # Options are any literals.
-            raise ValueError(f"Cannot compute {text}: {error}") from error
+
+
+@contextmanager
+def naming(text: str) -> Iterator[None]:
+    """Say in any error which call it came from. Options are any literals, so many are possible."""
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"Cannot compute {text}: {error}") from error
 
 
 def _as_dates(sides: list[Any], columns: list[Column | None], name: str) -> list[Any]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from skbayes.design.degrees import degrees_of
 from skbayes.design.factor import UNKNOWN, Factor
+from skbayes.design.smooth_basis import count_lines
 
 
 @dataclass
@@ -33,12 +34,22 @@ class ColumnInfo(NamedTuple):
     is_cell: bool  # One of a full set of indicators, which stands in for the intercept.
 
 
+class Smooth(NamedTuple):
+    """One curve or surface: its `columns`, which end with its `wiggles`."""
+
+    name: str
+    term: str  # The name without any level.
+    columns: range
+    wiggles: range
+    is_by_number: bool
+
+
 @dataclass
 class Layout:
     """The population-level columns of a formula, the intercept aside.
 
     Only a model from a file of format 1 has a `spare_level`: a last level of each categorical
-    factor, which all unseen labels take.
+    factor, which all unseen labels take. If it is `shrunk`, the default prior is a ridge.
     """
 
     intercept: bool
@@ -46,6 +57,7 @@ class Layout:
     blocks: list[Block]
     offsets: list[Factor]
     spare_level: bool = False
+    shrunk: bool = False
 
     @functools.cached_property
     def plain_names(self) -> tuple[str, ...] | None:
@@ -69,6 +81,22 @@ class Layout:
         """The first column of each block, and then the number of columns."""
         widths = (math.prod(map(self.width, b.factors, b.reduced)) for b in self.blocks)
         return [0, *itertools.accumulate(widths)]
+
+    @functools.cached_property
+    def smooths(self) -> list[Smooth]:
+        """The smooths, with one for each level of any ``by``."""
+        found = []
+        for block, start in () if self.plain_names else zip(self.blocks, self.starts):
+            factor, *by = (self.factors[k] for k in block.factors)
+            if not factor.state.get(factor.name, {}).get("kind", "").endswith("smooth"):
+                continue
+            width, n_lines = factor.width or 1, count_lines(factor.state[factor.name])
+            levels = by[0].levels if by else None
+            for k, suffix in enumerate([f"[{level}]" for level in levels] if levels else [""]):
+                columns = range(start + k * width, start + (k + 1) * width)
+                names = factor.name + suffix, factor.name
+                found.append(Smooth(*names, columns, columns[n_lines:], bool(by) and not levels))
+        return found
 
     @functools.cached_property
     def columns(self) -> list[ColumnInfo]:

@@ -63,7 +63,7 @@ def apply_transform(x: Array, state: State) -> Array:
         return _b_splines(x, np.array(state["knots"], float), state["degree"])[
             1 - state["intercept"] :
         ].T
-    return _natural_splines(x, state["knots"], state["values"])
+    return natural_splines(x, state["knots"], state["values"])
 
 
 def check_within_knots(x: Array, state: State) -> None:
@@ -75,8 +75,8 @@ def check_within_knots(x: Array, state: State) -> None:
     if excess.max() > _MAX_OVERSHOOT * (high - low):
         raise ValueError(
             f"this batch reaches {x[excess.argmax()]:g}, far beyond the rows from {low:g} to "
-            f"{high:g} that placed its knots. Give it knots, lower_bound and upper_bound that suit "
-            "all the rows, or start with a batch that spans them"
+            f"{high:g} that placed its knots. Start with a batch that spans all the rows, or use "
+            "bs() or cr() with knots, lower_bound and upper_bound that suit them"
         )
 
 
@@ -179,7 +179,7 @@ def _learn_natural_splines(
     values = np.eye(len(knots))
     if n_constraints:
         if constraints == "center":
-            constraints = _natural_splines(x, knots, values).mean(axis=0)
+            constraints = natural_splines(x, knots, values).mean(axis=0)
         rows = np.atleast_2d(constraints)
         if rows.shape[1:] != knots.shape or n_constraints >= len(knots):
             raise ValueError(
@@ -189,7 +189,7 @@ def _learn_natural_splines(
     return {"kind": "natural_splines", "knots": knots.tolist(), "values": values.tolist()}
 
 
-def _natural_splines(x: Array, knots: Any, values: Any) -> Array:
+def natural_splines(x: Array, knots: Any, values: Any) -> Array:
     """The natural cubic splines through each column of `values`, as lines beyond the knots."""
     splines = CubicSpline(knots, values, bc_type="natural")
     nearest = np.clip(x, knots[0], knots[-1])

@@ -3,7 +3,6 @@
 import numpy as np
 
 from skbayes.design.design import Design
-from skbayes.design.factor import UNKNOWN
 from skbayes.posterior.posterior import Posterior
 from skbayes.support.types import Array
 
@@ -19,7 +18,7 @@ def point_estimates(
     design, spec = posterior.design, posterior.spec
     first = int(design.mean.intercept)
     means = np.array([posterior.draws[t.key].mean(axis=1) for t in spec.predictors[: spec.n_means]])
-    shown = [j for j in range(first, means.shape[1]) if UNKNOWN not in spec.predictors[0].names[j]]
+    shown = spec.predictors[0].shown[first:]
     coef, intercept = means[:, shown], means[:, 0].copy() if first else np.zeros(len(means))
     names = [spec.predictors[0].names[j] for j in shown]
     if spec.n_means > 1:

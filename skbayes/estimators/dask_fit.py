@@ -11,12 +11,11 @@ from sklearn.base import clone
 
 from skbayes.design.design import Design, Formulas
 from skbayes.design.factor import constants_in
-from skbayes.design.functions import CATEGORICAL, LEARNT
+from skbayes.design.functions import CATEGORICAL, LEARNT, SMOOTH
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
 from skbayes.estimators import streaming
 from skbayes.estimators.problem import Observations, describe_problem, read_formulas
-from skbayes.model.families import Family
 from skbayes.support.limits import MAX_COLUMNS
 from skbayes.support.slices import blocks, spans
 
@@ -58,7 +57,7 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     for part in parts:
         if design is None:
             latest = dask.delayed(functools.partial(_learn, template))(latest, *part)
-        moments.append(dask.delayed(functools.partial(_reduce, template._family()))(latest, *part))
+        moments.append(dask.delayed(functools.partial(_reduce, template))(latest, *part))
     while len(moments) > 1:
         moments = [dask.delayed(_merge)(moments[span]) for span in blocks(len(moments), 8)]
     design, total = dask.compute(latest, moments[0])
@@ -113,7 +112,7 @@ def _what_must_be_learnt(
     calls = (
         node for factor in factors for node in ast.walk(factor.tree) if isinstance(node, ast.Call)
     )
-    return open_columns, any(getattr(call.func, "id", None) in LEARNT for call in calls)
+    return open_columns, any(getattr(call.func, "id", None) in (*LEARNT, SMOOTH) for call in calls)
 
 
 def _is_empty(X: Any, weights: Any) -> bool:
@@ -155,13 +154,13 @@ def _learn(estimator: Any, design: Design | None, X: Any, y: Any, weights: Any) 
 
 
 def _reduce(
-    family: Family, design: Design, X: Any, y: Any, weights: Any
+    estimator: Any, design: Design, X: Any, y: Any, weights: Any
 ) -> streaming.Reduced | None:
     check_row_order(X, y=y, sample_weight=weights)
     return (
         None
         if _is_empty(X, weights)
-        else streaming.reduce_batch(design, family, design.table(X), y, weights)
+        else streaming.reduce_batch(estimator, design, design.table(X), y, weights)
     )
 
 

@@ -18,7 +18,7 @@ from skbayes.design.target import (
     read_target,
     read_weights,
 )
-from skbayes.estimators.fitting import Problem
+from skbayes.estimators.fitting import Problem, prior_settings
 from skbayes.estimators.weights import are_counts, learn_class_weights, settle_kind, weigh
 from skbayes.model.families import Family
 from skbayes.model.moments import Moments
@@ -53,12 +53,13 @@ class Observations:
         self,
         design: Design,
         family: Family,
+        with_ties: bool,
         weight_kind: str = "frequency",
         classes: Array | None = None,
         class_weights: Array | None = None,
         n_jobs: int | None = 1,
     ) -> Problem:
-        """Encode, check and weigh the rows."""
+        """Encode, check and weigh the rows. A ridge needs them `with_ties`."""
         rows = design.encode(self.table)
         y = read_numbers("y", self.y) if classes is None else code_classes(self.y, classes)
         family.check(y, rows.trials, fitting=True)
@@ -66,7 +67,7 @@ class Observations:
         weights = None
         if self.weights is not None or by_class is not None:
             weights = weigh(self.weights, len(y), weight_kind, by_class).total
-        training = Training.of(rows, y, weights, family, n_jobs)
+        training = Training.of(rows, y, weights, family, n_jobs, with_ties)
         sums = training.moments, self._running_moments(training)
         return Problem(design, family, weight_kind, *sums, training, classes, class_weights)
 
@@ -129,7 +130,13 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
         estimator._check_table(seen.table, formulas)
     kind = settle_kind(estimator.weight_kind, seen.weights, family, seen.y)
     copies = None if kind == "relative" else seen.weights
-    design = learn_design(formulas, seen.table, copies, estimator.handle_unknown)
+    design = learn_design(
+        formulas,
+        seen.table,
+        copies,
+        estimator.handle_unknown,
+        family.takes_trials or family.takes_labels,
+    )
     if y_is_known:
         check_no_leak(seen.table, formulas.predictors, seen.y)
     if y_is_known and is_classifier(estimator):
@@ -139,6 +146,9 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
             class_weights = learn_class_weights(chosen, classes, codes, seen.weights)
     if classes is not None:
         family = estimator._family(len(classes))
-    problem = seen.problem(design, family, kind, classes, class_weights, estimator.n_jobs)
+    with_ties = prior_settings(estimator).has_ridge(design.mean)
+    problem = seen.problem(
+        design, family, with_ties, kind, classes, class_weights, estimator.n_jobs
+    )
     assert problem.training is not None
     return replace(problem, training=replace(problem.training, y_is_known=y_is_known))

@@ -11,10 +11,9 @@ from skbayes.design.coverage import Cells, coded_levels, find_cells, merge_cells
 from skbayes.design.design import Design
 from skbayes.design.table import Table, read_table
 from skbayes.design.target import check_row_order
-from skbayes.estimators.fitting import Problem, design_arguments, sampling_request
+from skbayes.estimators.fitting import Problem, design_arguments, prior_settings, sampling_request
 from skbayes.estimators.problem import Observations, describe_problem
 from skbayes.estimators.weights import settle_moments
-from skbayes.model.families import Family
 from skbayes.model.moments import Moments
 
 
@@ -34,6 +33,7 @@ def check_can_stream(estimator: Any) -> bool:
     """Raise AttributeError unless the model's posterior depends on the rows only by their moments."""
     coef = estimator.prior_coef
     given = [estimator.prior_intercept, *(coef.values() if isinstance(coef, Mapping) else [coef])]
+    kinds = (*priors.NORMAL_PRIORS, *priors.POSITIVE_PRIORS)  # The latter are for a smooth's sd.
     sigma = getattr(estimator.prior_sigma, "prior", estimator.prior_sigma)
     try:
         is_normal = estimator._family().is_normal
@@ -44,13 +44,13 @@ def check_can_stream(estimator: Any) -> bool:
         and estimator.sigma_formula is None
         and estimator.engine == "auto"
         and not estimator.prior_only
-        and all(prior is None or isinstance(prior, priors.Normal | priors.Flat) for prior in given)
+        and all(prior is None or isinstance(prior, kinds) for prior in given)
         and not priors.is_pymc_prior(sigma)
     ):
         raise AttributeError(
-            "Fitting in batches needs the exact sampler: family='gaussian', engine='auto', Normal or "
-            "Flat priors on the coefficients, and no link, sigma_formula, prior_only or PyMC prior. For "
-            "other models, call fit on all rows in memory."
+            "Fitting in batches needs the exact sampler: family='gaussian', engine='auto', Normal, "
+            "Flat or Ridge priors on the coefficients, and no link, sigma_formula, prior_only or "
+            "PyMC prior. For other models, call fit on all rows in memory."
         )
     return True
 
@@ -70,8 +70,9 @@ def partial_fit(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         )
     _check_same_design(estimator)
     merged = Reduced(earlier, design.cells)
-    family, table = estimator._family(), estimator._table(X)
-    if batch := reduce_batch(design, family, table, y, sample_weight, check_knots=True):
+    if batch := reduce_batch(
+        estimator, design, estimator._table(X), y, sample_weight, check_knots=True
+    ):
         merged = merged.merged(batch)
     return finish(estimator, design, merged, hasattr(estimator, "feature_names_in_"))
 
@@ -87,8 +88,8 @@ def _check_same_design(estimator: Any) -> None:
 
 
 def reduce_batch(
+    estimator: Any,
     design: Design,
-    family: Family,
     table: Table,
     y: Any,
     sample_weight: Any,
@@ -98,7 +99,9 @@ def reduce_batch(
     if sample_weight is not None and not np.any(sample_weight):
         return None
     seen = Observations.read(table, y, sample_weight, design.response, "partial_fit")
-    problem = seen.problem(design, family)
+    problem = seen.problem(
+        design, estimator._family(), prior_settings(estimator).has_ridge(design.mean)
+    )
     training = problem.training
     assert training is not None
     for factor, labels in zip(design.mean.factors, training.rows.mean.unseen):

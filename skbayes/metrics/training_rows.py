@@ -114,7 +114,12 @@ class TrainingRows:
     def _problem(self, seen: Observations, design: Design) -> Problem:
         fitted = self.posterior
         return seen.problem(
-            design, fitted.spec.family, self.weight_kind, fitted.classes, fitted.class_weights
+            design,
+            fitted.spec.family,
+            bool(fitted.spec.learnt),
+            self.weight_kind,
+            fitted.classes,
+            fitted.class_weights,
         )
 
     def check_unchanged(self) -> None:

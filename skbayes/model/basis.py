@@ -45,6 +45,16 @@ class Basis:
         product = self.transposed_times(other.columns * weights[:, None])
         return product if other.transform is None else product @ other.transform
 
+    def squares(self, weights: Array) -> Array:
+        """The diagonal of the weighted cross-products, at the cost of the non-zeros."""
+        if self.transform is None:
+            return np.einsum("n,nj,nj->j", weights, self.columns, self.columns)
+        # The first column may be the intercept's, whose row of the transform is full.
+        first, shift = self.columns[:, [0]].toarray()[:, 0], self.transform[[0]].toarray()[0]
+        rest = self.columns[:, 1:] @ self.transform[1:]
+        mixed = 2 * (weights * first) @ rest + shift * (weights @ first**2)
+        return np.maximum(weights @ rest**2 + shift * mixed, 0.0)
+
     def sums_by_level(self, weights: Array, codes: Array, n_levels: int) -> Array:
         """The weighted column sums within each level, of shape (n_levels, width)."""
         if self.transform is None:

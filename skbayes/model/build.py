@@ -1,7 +1,6 @@
 """From encoded rows and the user's settings to the specification of a model."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,9 +19,11 @@ from skbayes.model.scaling.coefficients import (
     two_valued_ranges,
 )
 from skbayes.model.scaling.groups import Host, scale_groups, scale_positive
-from skbayes.model.scaling.settings import PriorSettings, choose_priors
+from skbayes.model.scaling.learnt import FormulaPriors
+from skbayes.model.scaling.settings import PriorSettings
 from skbayes.model.specification import Specification
 from skbayes.model.terms import Coefficients, Constant, Shrinkage, Term
+from skbayes.model.ties import count_ties
 from skbayes.model.training import Training, pooled_level
 from skbayes.support.limits import check_columns
 from skbayes.support.types import Array
@@ -41,11 +42,10 @@ def build_specification(
     """Scale every prior. A plain Gaussian model needs only `moments`, and no `training` rows."""
     settings.check(modelled=design.predictors)
     builder = _Builder(design, family, settings, moments, training)
-    means, shrinkage = builder.means(classes if family.takes_labels else None)
-    terms: dict[str, list[Term]] = {"mu": [*means, *shrinkage]}
+    terms = {"mu": builder.means(classes if family.takes_labels else None)}
     for parameter in family.others:
         build = builder.predictor if parameter.role in design.predictors else builder.constant
-        terms[parameter.name] = [build(parameter)]
+        terms[parameter.name] = build(parameter)
     if training is not None:
         for name, group in scale_groups(design, training, settings, builder.hosts):
             terms[name].append(group)
@@ -72,6 +72,7 @@ class _Builder:
 
     def __post_init__(self) -> None:
         self.hosts: list[Host] = []
+        self.width = 0  # The coefficients so far.
         family, training = self.family, self.training
         if family.is_linear or training is None:
             self.outcome = self.in_y = self._in_units_of_y(*self.moments.outcome_summary())
@@ -92,23 +93,25 @@ class _Builder:
             sd = math.hypot(sd, math.exp(np.average(values.offset, weights=training.weights)))
         return Outcome(mean, sd or abs(mean) or 1.0, math.hypot(mean, sd) or 1.0)
 
-    def means(self, classes: list[Any] | None) -> tuple[list[Coefficients], list[Shrinkage]]:
-        """The coefficients of mu, for each of any `classes`, and any horseshoe on them."""
+    def means(self, classes: list[Any] | None) -> list[Term]:
+        """The coefficients of mu, for each of any `classes`, and any joint priors on them."""
         design, layout, settings = self.design, self.design.mean, self.settings
         X = None if self.training is None or self.family.is_linear else self.training.X
-        given = choose_priors("prior_coef", settings.prior_coef, _aliases(layout), design, [layout])
+        given = FormulaPriors.choose(
+            "prior_coef", settings.prior_coef, _aliases(layout), design, "mean"
+        )
         mean, factors = scale_coefficients(
             "mu",
             layout,
             self.moments,
             self.outcome,
-            [settings.prior_intercept] * layout.intercept + given,
+            [settings.prior_intercept] * layout.intercept + given.coefficients,
             centred=settings.center_predictors,
             ranges=None if X is None else two_valued_ranges(X, self.moments),
             multiplier=settings.prior_scale,
             cells_at_centre=X is not None,
         )
-        mean.named = _named(settings.prior_coef, given, layout.intercept)
+        mean.named = [layout.intercept + j for j in given.named]
         means = [mean] if classes is None else self._for_each_class(mean, classes)
         patterns = [("", "")] if classes is None else [("", f"[{label}]") for label in classes]
         unit = self.outcome.unit(layout)
@@ -116,7 +119,44 @@ class _Builder:
             Host("mu", "mean", own.key, pattern, unit, X is not None)
             for own, pattern in zip(means, patterns)
         ]
-        return means, _shrinkage(means, factors, self.moments.total)
+        self.width = len(means) * len(mean)
+        starts = [k * len(mean) + layout.intercept for k in range(len(means))]
+        learnt = given.scales(factors, self.moments, unit, starts)
+        return [*means, *learnt, *self._shrinkage(mean, factors, starts)]
+
+    def _shrinkage(self, mean: Coefficients, factors: Array, starts: list[int]) -> list[Shrinkage]:
+        slopes = mean.given[int(mean.intercept) :]
+        shrunk = [j for j, given in enumerate(slopes) if isinstance(given, priors.Horseshoe)]
+        if not shrunk:
+            return []
+        horseshoe = slopes[shrunk[0]]
+        if any(slopes[j] != horseshoe for j in shrunk):
+            raise ValueError(
+                "The horseshoe is one joint prior: give each name the same Horseshoe(...)."
+            )
+        ratio, df = horseshoe.par_ratio, horseshoe.slab_df
+        scale = ratio / math.sqrt(self.moments.total) if ratio else horseshoe.global_scale
+        term = Shrinkage(
+            np.add.outer(starts, shrunk).ravel(),
+            np.tile(factors[shrunk], len(starts)),
+            PositivePrior(priors.HalfCauchy(scale)),
+            PositivePrior(priors.HalfStudentT(horseshoe.df, 1)),
+            PositivePrior(priors.InverseGamma(df / 2, df / 2 * horseshoe.slab_scale**2), power=2.0),
+            self._noise_unit() if horseshoe.autoscale and self.family.is_linear else None,
+        )
+        return [term]
+
+    def _noise_unit(self) -> float | None:
+        """The value of sigma, less any offset, that is as wide as y. None if no parameter says."""
+        roles = [parameter.role for parameter in self.family.others if parameter.is_scale]
+        values = self.training and roles and self.training.rows.predictors.get(roles[0])
+        if not roles or (values and not values.layout.intercept):
+            return None
+        if not values or values.offset is None or self.training is None:
+            return self.outcome.spread
+        return self.outcome.spread / math.exp(
+            np.average(values.offset, weights=self.training.weights)
+        )
 
     def _for_each_class(self, mean: Coefficients, classes: list[Any]) -> list[Coefficients]:
         """Give every class its own copy, so that none is a reference and their order cannot matter.
@@ -142,43 +182,48 @@ class _Builder:
             means.append(replace(mean, key=f"mu[{k}]", names=names, given=given, scaled=scaled))
         return means
 
-    def constant(self, parameter: Parameter) -> Constant:
+    def constant(self, parameter: Parameter) -> list[Term]:
         """The term of a parameter with no formula."""
         default, outcome = parameter.prior, self.in_y if parameter.is_scale else Outcome(0, 1, 1)
         if (given := getattr(self.settings, f"prior_{parameter.role}")) is not None:
-            return Constant(parameter.name, given, scale_positive(given, outcome.spread))
+            return [Constant(parameter.name, given, scale_positive(given, outcome.spread))]
         scaled = replace(default, prior=autoscaled(default.prior, outcome.unit(self.design.mean)))
-        return Constant(parameter.name, None if scaled == default else default.prior, scaled)
+        return [Constant(parameter.name, None if scaled == default else default.prior, scaled)]
 
-    def predictor(self, parameter: Parameter) -> Coefficients:
-        """The coefficients of another parameter's formula."""
+    def predictor(self, parameter: Parameter) -> list[Term]:
+        """The coefficients of another parameter's formula, and their learnt scales."""
         assert self.training is not None
         role, label = parameter.role, parameter.label
         values, argument = self.training.rows.predictors[role], f"prior_{role}"
         layout, chosen = values.layout, getattr(self.settings, argument)
         offset = np.zeros(values.n_rows) if values.offset is None else values.offset
-        moments = compute_moments(values.matrix(), offset, self.training.weights)
+        moments = compute_moments(X := values.matrix(), offset, self.training.weights)
+        moments.ties = count_ties(X, self.training.weights)
         plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
         aliases = [(f"{label}({keys[0]})", *keys) for keys in plain]
-        given = choose_priors(argument, chosen, aliases, self.design, [layout])
+        given = FormulaPriors.choose(argument, chosen, aliases, self.design, role, label)
         level = parameter.link.forward(self.in_y.spread) if parameter.is_scale else _TYPICAL_AUX
-        coefficients, _ = scale_coefficients(
+        coefficients, factors = scale_coefficients(
             label,
             layout,
             moments,
             Outcome(level - moments.mean[-1], 1.0, 1.0),
-            given,
+            given.coefficients,
             centred=self.settings.center_predictors,
             default_scale=1.0,
             cells_at_centre=True,
         )
         self.hosts.append(Host(parameter.name, role, label, (f"{label}(", ")"), 1.0, True))
         names = [keys[0] for keys in aliases]
-        return replace(coefficients, names=names, named=_named(chosen, given, 0))
+        learnt = given.scales(factors, moments, 1.0, [self.width + layout.intercept])
+        self.width += len(names)
+        return [replace(coefficients, names=names, named=given.named), *learnt]
 
 
 def _aliases(layout: Layout) -> list[tuple[str, ...]]:
     """The keys that reach each coefficient: its name, its term, and its term without ``C()``."""
+    if layout.plain_names is not None:
+        return [(name,) for name in layout.plain_names]
     plain = {factor.name: factor.source.text for factor in layout.factors if factor.levels}
     terms = {
         block.term: ":".join(
@@ -187,35 +232,6 @@ def _aliases(layout: Layout) -> list[tuple[str, ...]]:
         for block in layout.blocks
     }
     return [(column.name, column.term, terms[column.term]) for column in layout.columns]
-
-
-def _named(argument: Any, given: list[Any], start: int) -> list[int]:
-    """The positions of the priors that came from a dict."""
-    in_dict = isinstance(argument, Mapping)
-    return [j for j, prior in enumerate(given, start) if in_dict and prior is not None]
-
-
-def _shrinkage(means: list[Coefficients], factors: Array, n_rows: float) -> list[Shrinkage]:
-    mean = means[0]
-    shrunk = [j for j, given in enumerate(mean.given) if isinstance(given, priors.Horseshoe)]
-    if not shrunk:
-        return []
-    horseshoe = mean.given[shrunk[0]]
-    if any(mean.given[j] != horseshoe for j in shrunk):
-        raise ValueError(
-            "The horseshoe is one joint prior: give each name the same Horseshoe(...)."
-        )
-    ratio, df = horseshoe.par_ratio, horseshoe.slab_df
-    term = Shrinkage(
-        np.concatenate([k * len(mean) + np.array(shrunk) for k in range(len(means))]),
-        np.tile(factors[np.array(shrunk) - mean.intercept], len(means)),
-        PositivePrior(
-            priors.HalfCauchy(ratio / math.sqrt(n_rows) if ratio else horseshoe.global_scale)
-        ),
-        PositivePrior(priors.HalfStudentT(horseshoe.df, 1)),
-        PositivePrior(priors.InverseGamma(df / 2, df / 2 * horseshoe.slab_scale**2), power=2.0),
-    )
-    return [term]
 
 
 def _make_names_distinct(spec: Specification) -> None:

@@ -170,7 +170,7 @@ def describe(prior: Any) -> str:
 
 def _has_no_density(prior: Any) -> bool:
     """Whether the formulas here are to take a prior for flat: it is, or other code sees to it."""
-    return isinstance(prior, priors.Flat | priors.Horseshoe) or priors.is_pymc_prior(prior)
+    return isinstance(prior, priors.Flat | priors.JointPrior) or priors.is_pymc_prior(prior)
 
 
 def _unknown(prior: Any) -> NotImplementedError:

@@ -58,6 +58,7 @@ class Draws:
             for levels in blocks(len(values), 64) if group.has_centred_slopes else ():
                 values[levels] = group.to_user @ values[levels]
             arrays[group.key] = values
+        arrays.update(zip((term.name for term in spec.learnt), np.exp(t[spec.hyper.learnt])))
         if spec.shrinkage is not None:
             arrays.update(zip(spec.shrinkage.positives(), np.exp(t[spec.hyper.shrinkage])))
         return cls(n_chains, arrays, stats or {})

@@ -1,4 +1,4 @@
-"""The constants, the sds and correlations of groups, and a horseshoe's scales, as one vector."""
+"""The constants, the sds and correlations of groups, and the scales of priors, as one vector."""
 
 from typing import Any
 
@@ -30,6 +30,8 @@ class Hyperparameters:
         The position of the one that is the size of the noise.
     sds, angles : list of slice
         The positions of each group term's sds and correlations.
+    learnt : slice
+        The positions of the scales of ridges and smooths.
     shrinkage : slice
         The positions of the horseshoe's global and slab scales.
     """
@@ -39,6 +41,7 @@ class Hyperparameters:
         positives: dict[str, PositivePrior],
         constants: list[Constant],
         groups: list[GroupEffects],
+        n_learnt: int,
         scales: list[str],
     ) -> None:
         self._constants, self._groups, self.n_constants = constants, groups, len(constants)
@@ -47,7 +50,9 @@ class Hyperparameters:
         self.size = len(self.densities) + len(self.shapes)
         self.scale = next((k for k, own in enumerate(constants) if own.name in scales), None)
         self.sds = spans([len(group.sd) for group in groups], self.n_constants)
-        self.shrinkage = slice(self.sds[-1].stop if groups else len(constants), len(positives))
+        start = self.sds[-1].stop if groups else len(constants)
+        self.learnt = slice(start, start + n_learnt)
+        self.shrinkage = slice(self.learnt.stop, len(positives))
         self.angles = spans([len(group.pairs) for group in groups], len(positives))
 
     def log_prior(self, t: Array) -> Any:

@@ -1,6 +1,7 @@
 """The specification of a model: a family, and the terms of each of its parameters."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,13 @@ from skbayes import priors
 from skbayes.model.densities import PositivePrior, location_constants
 from skbayes.model.families import Family, Parameter, Parameters
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.model.terms import Coefficients, Constant, GroupEffects, Shrinkage, Term
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, LearntScale, Shrinkage, Term
 from skbayes.support.messages import listing
 from skbayes.support.slices import spans
 from skbayes.support.types import Array, Numeric
 
 Kind = TypeVar("Kind", bound=Term)
-_KINDS = (Coefficients, Constant, GroupEffects, Shrinkage)
+_KINDS = (Coefficients, Constant, GroupEffects, LearntScale, Shrinkage)
 
 
 @dataclass
@@ -70,6 +71,11 @@ class Specification:
         return self.of_kind(GroupEffects)
 
     @functools.cached_property
+    def learnt(self) -> list[LearntScale]:
+        """The ridges and smooths of all the linear predictors."""
+        return self.of_kind(LearntScale)
+
+    @functools.cached_property
     def shrinkage(self) -> Shrinkage | None:
         """The horseshoe, if there is one."""
         return next(iter(self.of_kind(Shrinkage)), None)
@@ -99,7 +105,7 @@ class Specification:
 
     @functools.cached_property
     def positives(self) -> dict[str, PositivePrior]:
-        """The prior of each constant, group sd and scale of the horseshoe."""
+        """The prior of each constant, group sd, learnt scale and scale of the horseshoe."""
         pairs = [pair for term in self.all_terms for pair in term.positives().items()]
         if repeated := [name for name, n in Counter(name for name, _ in pairs).items() if n > 1]:
             raise ValueError(f"Two group terms have {listing(repeated)}: leave one of them out.")
@@ -109,7 +115,23 @@ class Specification:
     def hyper(self) -> Hyperparameters:
         """Those parameters and the correlations, as the samplers move them."""
         scales = [p.name for p in self.family.others if p.is_scale]
-        return Hyperparameters(self.positives, self.constants, self.groups, scales)
+        return Hyperparameters(
+            self.positives, self.constants, self.groups, len(self.learnt), scales
+        )
+
+    @property
+    def noise_anchor(self) -> tuple[int, float] | None:
+        """If the horseshoe follows sigma: where log sigma stands, and the log of its unit.
+
+        The position is among the hyperparameters and then the coefficients.
+        """
+        if self.shrinkage is None or self.shrinkage.noise_unit is None:
+            return None
+        hyper, log_unit = self.hyper, math.log(self.shrinkage.noise_unit)
+        if hyper.scale is not None:
+            return hyper.scale, log_unit
+        k = self.n_means + [parameter.is_scale for parameter in self.modelled].index(True)
+        return hyper.size + self.spans[k].start, log_unit
 
     @functools.cached_property
     def spans(self) -> list[slice]:
@@ -131,6 +153,22 @@ class Specification:
         """Those priors as an array of shape (6, n_coefficients) for `location_log_density`."""
         rows = [location_constants(prior) for prior in self.coefficient_priors]
         return np.array(rows).reshape(-1, 6).T
+
+    def densities_given(self, t: Array) -> Array:
+        """The same, with the normal priors that the learnt scales among `t` amount to."""
+        densities = self.coefficient_densities.copy()
+        for term, log_scale in zip(self.learnt, t[self.hyper.learnt]):
+            densities[1, term.positions] = np.exp(-log_scale) / term.units
+            densities[2, term.positions] = 0.5
+        return densities
+
+    @functools.cached_property
+    def is_learnt(self) -> Array:
+        """Which coefficients have a learnt scale."""
+        found = np.zeros(sum(map(len, self.predictors)), bool)
+        for term in self.learnt:
+            found[term.positions] = True
+        return found
 
     @functools.cached_property
     def pools(self) -> Array:
@@ -154,7 +192,7 @@ class Specification:
     @property
     def is_conjugate(self) -> bool:
         """Whether the coefficients and effects are jointly normal given the hyperparameters."""
-        normal = all(isinstance(p, priors.Normal | priors.Flat) for p in self.coefficient_priors)
+        normal = all(isinstance(p, priors.NORMAL_PRIORS) for p in self.coefficient_priors)
         return self.family.is_normal and not self.modelled and normal
 
     @property

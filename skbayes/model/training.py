@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from skbayes.design.design import Rows
 from skbayes.model.data import Data, Model
 from skbayes.model.families import Family
 from skbayes.model.moments import Moments, compute_moments
+from skbayes.model.sparse_moments import level_moments, sparse_moments
 from skbayes.model.specification import Specification
+from skbayes.model.ties import count_ties
 from skbayes.support.types import Array, Matrix
+
+_WIDE = 300  # With fewer columns, all their cross-products cost little.
+_SPARSE_SHARE, _SPARSE_WIDTH = 0.2, 64  # Where sparse products beat dense ones.
 
 
 @dataclass
@@ -29,12 +35,32 @@ class Training:
 
     @classmethod
     def of(
-        cls, rows: Rows, y: Array, weights: Array | None, family: Family, n_jobs: int | None
+        cls,
+        rows: Rows,
+        y: Array,
+        weights: Array | None,
+        family: Family,
+        n_jobs: int | None,
+        with_ties: bool,
     ) -> "Training":
         """Build the matrix and reduce it."""
         X, offset = rows.mean.matrix(), rows.mean.offset
         target = y - offset if family.is_linear and offset is not None else y
-        return cls(rows, X, y, weights, compute_moments(X, target, weights, n_jobs))
+        moments, is_wide = None, X.shape[1] > _WIDE
+        if is_wide and not sparse.issparse(X) and np.count_nonzero(X) < _SPARSE_SHARE * X.size:
+            X = sparse.csr_array(X)
+        if is_wide and sparse.issparse(X):  # A Gaussian model keeps its moments, but never rows.
+            moments = (level_moments if family.is_normal else sparse_moments)(X, target, weights)
+        moments = moments or compute_moments(X, target, weights, n_jobs)
+        moments.ties = count_ties(X, weights) if with_ties else None
+        return cls(rows, X, y, weights, moments)
+
+    def _background(self) -> Array | None:
+        """What to take from each column to leave X sparse, if that can be done."""
+        if self.moments.ties is None or self.X.shape[1] < _SPARSE_WIDTH:
+            return None
+        values, shares = self.moments.ties.majority()
+        return values if shares.mean() > 1 - _SPARSE_SHARE else None
 
     def outcome_summary(self) -> tuple[float, float]:
         """The mean and sd of y."""
@@ -47,7 +73,7 @@ class Training:
         rows, n = self.rows, spec.n_means
         zeros, ones = np.zeros(len(rows)), np.ones(len(rows))
         values = [rows.predictors[role] for role in spec.roles]
-        bases = [spec.predictors[0].basis(self.X)] * n
+        bases = [spec.predictors[0].basis(self.X, self._background())] * n
         bases += [term.basis(own.matrix()) for term, own in zip(spec.predictors[n:], values[n:])]
         groups = [(rows.groups[group.grouping], group.to_user) for group in spec.groups]
         data = Data(

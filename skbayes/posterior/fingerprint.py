@@ -12,10 +12,10 @@ from skbayes.support.types import Array
 
 def fingerprint_of_moments(moments: Moments) -> Array:
     """Each column's mean, sd and covariance with y, over the size of its rounding error."""
-    root = moments.root / np.sqrt(moments.total)
-    sd = np.sqrt(np.einsum("ij,ij->j", root, root))
+    sd = np.sqrt(moments.squares / moments.total)
+    covariance = moments.products_with_outcome() / moments.total
     tolerance = 1e-7 * sd + 1e-12 * np.abs(moments.mean)
-    values: list[Any] = [[moments.total], moments.mean, sd, root[:, -1] @ root / (sd[-1] or 1.0)]
+    values: list[Any] = [[moments.total], moments.mean, sd, covariance / (sd[-1] or 1.0)]
     errors: list[Any] = [[1e-9 * moments.total], tolerance, tolerance, tolerance]
     return np.array([np.concatenate(values), np.concatenate(errors)])
 

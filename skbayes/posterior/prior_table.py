@@ -6,12 +6,16 @@ import pandas as pd
 from skbayes import priors
 from skbayes.design.factor import UNKNOWN
 from skbayes.model.densities import PositivePrior, describe
+from skbayes.model.scaling.learnt import WIGGLE
 from skbayes.model.specification import Specification
 
 
 def prior_table(spec: Specification) -> pd.DataFrame:
     """Each parameter's prior as given and as scaled."""
     rows = {}
+    wiggles = {
+        own.names[j] for own in spec.predictors for j in own.hidden if own.given[j] == WIGGLE
+    }
     for name, given, scaled, subject in (
         e for term in spec.all_terms for e in term.prior_entries()
     ):
@@ -23,8 +27,8 @@ def prior_table(spec: Specification) -> pd.DataFrame:
         if name in spec.widenings:
             given += f", widened {spec.widenings[name]:g} times"
         numbers = vars(scaled) if isinstance(scaled, priors.Prior) else {}
-        scale = numbers.get("scale", 1 / numbers.get("rate", np.nan))
-        if UNKNOWN not in name:
+        scale = numbers.get("scale") or 1 / numbers.get("rate", np.nan)
+        if UNKNOWN not in name and name not in wiggles:
             rows[name] = (given, text, numbers.get("loc", np.nan), scale, subject)
     columns = ["given", "scaled", "loc", "scale", "applies_to"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), columns)

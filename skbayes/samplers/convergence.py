@@ -24,13 +24,17 @@ def independent(spec: Specification, draws: Draws, sampler: str) -> Result:
 
 
 def diagnose(spec: Specification, draws: Draws, n_repairs: int) -> dict[str, Any]:
-    """Check the population-level parameters and the worst-placed of any group effects."""
+    """Check the population-level parameters and the worst-placed of any effects and wiggles."""
     names, values = draws.table(spec)
     for group in (group for group in spec.groups if group.key in draws.arrays):
         flat = draws[group.key].reshape(-1, len(draws))
         worst = _worst_placed(flat, draws.n_chains)
         names += [f"{group.effects[k % len(group.effects)]}|{group.name}" for k in worst]
         values = np.vstack([values, flat[worst]])
+    for term in (term for term in spec.predictors if term.hidden):
+        worst = np.take(term.hidden, _worst_placed(draws[term.key][term.hidden], draws.n_chains))
+        names += [term.names[j] for j in worst]
+        values = np.vstack([values, draws[term.key][worst]])
     found = chain_statistics(values.reshape(len(values), draws.n_chains, -1))
     r_hat, bulk, tail = found["r_hat"], found["ess_bulk"], found["ess_tail"]
     fine = (r_hat <= MAX_R_HAT) & (np.minimum(bulk, tail) >= MIN_ESS_SHARE * len(draws))

@@ -16,6 +16,7 @@ from skbayes.samplers.gaussian import exact
 from skbayes.samplers.gaussian.collapsed import Collapsed
 from skbayes.samplers.gaussian.crossed import Crossed
 from skbayes.samplers.laplace.propriety import check_flat_priors
+from skbayes.samplers.laplace.subspace import is_wide
 from skbayes.samplers.metropolis.sampler import Independence
 from skbayes.samplers.modes.search import explore
 from skbayes.samplers.modes.slab import survey_horseshoe
@@ -24,6 +25,7 @@ from skbayes.samplers.modes.widening import survey_with_weak_defaults
 from skbayes.samplers.prior import sample_from_prior
 from skbayes.samplers.request import Request, Result
 from skbayes.support.limits import check_size
+from skbayes.support.messages import listing
 from skbayes.support.parallel import serial_blas
 
 
@@ -44,7 +46,12 @@ def sample(
         return sample_from_prior(spec, request)
     if request.engine == "auto" and exact.accepts(spec):
         return exact.sample(spec, moments, request)
-    assert training is not None
+    if training is None:
+        raise ValueError(
+            "Fitting in batches can learn one scale, for a ridge or one smooth, but this model has "
+            f"{listing(term.name for term in spec.learnt)}. Use bs() or cr() for the other curves, "
+            "or call fit on all rows in memory."
+        )
     try:
         # Proposals and trajectories stray to where densities overflow, and are rejected there.
         with serial_blas(), np.errstate(all="ignore"):
@@ -79,8 +86,10 @@ def final_model(spec: Specification, training: Training) -> Model:
 def _survey(spec: Specification, training: Training, n_jobs: int | None) -> Survey:
     if exact.accepts(spec):
         check_flat_priors(model := final_model(spec, training))
-        return explore(model, n_jobs)
+        return Survey(model) if is_wide(model) else explore(model, n_jobs)
     check_flat_priors(model := training.model(spec))
+    if is_wide(model):
+        return Survey(model)
     return (survey_horseshoe if spec.shrinkage else survey_with_weak_defaults)(model, n_jobs)
 
 

@@ -24,11 +24,15 @@ def sample_from_prior(spec: Specification, request: Request) -> Result:
     rng, size, hyper = request.rng(), request.total, spec.hyper
     theta = np.empty((len(spec.coefficient_priors), size))
     for k, each in enumerate(spec.coefficient_priors):
-        joint = isinstance(each, priors.Horseshoe)
+        joint = isinstance(each, priors.JointPrior)
         theta[k] = sample_prior(priors.Normal() if joint else each, rng, size)
     logs = [positive.sample_log(rng, size) for positive in spec.positives.values()]
     partial = [(2 * rng.beta(shape, shape, size) - 1) * (1 - 1e-15) for shape in hyper.shapes]
     t = np.reshape([*logs, *np.arctanh(partial)], (hyper.size, size))
+    for term, log_scale in zip(spec.learnt, t[hyper.learnt]):
+        theta[term.positions] *= np.outer(term.units, np.exp(log_scale))
+    if anchor := spec.noise_anchor:
+        t[hyper.shrinkage.start] += [*t, *theta][anchor[0]] - anchor[1]
     if shrinkage := spec.shrinkage:
         log_tau, log_slab = t[hyper.shrinkage]
         for position, unit in zip(shrinkage.positions, shrinkage.units):

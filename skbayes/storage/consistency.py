@@ -36,6 +36,10 @@ def _shapes(term: Content, role: str, sizes: Any, n_classes: int, n_draws: int) 
     """Check a term's lists, and return the shapes of its arrays of floats."""
     if term["kind"] == "constant":
         return {"draws": (n_draws,)}
+    if term["kind"] == "learnt_scale":
+        width = n_classes * sum(sum(size) for key, size in sizes.items() if isinstance(key, str))
+        require(set(term["positions"]) <= set(range(width)), "the priors")
+        return {"draws": (n_draws,), "units": term["positions"].shape}
     if term["kind"] == "horseshoe":
         require(set(term["positions"]) <= set(range(n_classes * sum(sizes[role]))), "the priors")
         return {"draws": (2, n_draws), "units": term["positions"].shape}
@@ -44,7 +48,8 @@ def _shapes(term: Content, role: str, sizes: Any, n_classes: int, n_draws: int) 
         shapes: Content = {"effects": (n_levels, size, n_draws), "root": (size, size, n_draws)}
         shapes |= dict.fromkeys(("uncentre", "second_moments"), (size, size))
     else:
-        (intercept, n_columns), size, positions = sizes[role], sum(sizes[role]), set(term["named"])
+        (intercept, n_columns), size = sizes[role], sum(sizes[role])
+        positions = {*term["named"], *term["hidden"]}
         require(term["intercept"] == intercept, "the intercept")
         require(term["pools"] is None or term["pools"].shape == (size,), "the priors")
         shapes = {"centre": (n_columns,), "draws": (size, n_draws)}

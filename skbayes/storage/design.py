@@ -9,6 +9,7 @@ from skbayes.design.expression import Expression
 from skbayes.design.factor import Factor
 from skbayes.design.grouping import Grouping
 from skbayes.design.layout import Block, Layout
+from skbayes.design.smooth_basis import apply_smooth
 from skbayes.design.transforms import apply_transform
 from skbayes.storage.schema import Content, pick, require
 from skbayes.support.limits import check_columns
@@ -69,7 +70,7 @@ def _read_grouping(record: Content) -> Grouping:
 
 
 def _write_layout(layout: Layout) -> Content:
-    return pick(layout, "intercept", "spare_level") | {
+    return pick(layout, "intercept", "spare_level", "shrunk") | {
         "variables": list(map(_write_variable, layout.factors)),
         "offsets": list(map(_write_variable, layout.offsets)),
         "blocks": [pick(b, "term", "reduced") | {"variables": b.factors} for b in layout.blocks],
@@ -80,7 +81,9 @@ def _read_layout(record: Content) -> Layout:
     factors, offsets = (list(map(_read_variable, record[key])) for key in ("variables", "offsets"))
     blocks = [Block(b["term"], b["variables"], b["reduced"]) for b in record["blocks"]]
     require(all(len(b.factors) == len(b.reduced) > 0 for b in blocks), "the terms")
-    layout = Layout(record["intercept"], factors, blocks, offsets, record["spare_level"])
+    layout = Layout(
+        record["intercept"], factors, blocks, offsets, record["spare_level"], record["shrunk"]
+    )
     check_columns(max(layout.starts), "The formula")
     return layout
 
@@ -94,6 +97,12 @@ def _write_variable(factor: Factor) -> Content:
     }
 
 
+def _width(state: Content) -> int:
+    if state["kind"].endswith("smooth"):
+        return apply_smooth([np.zeros(1)] * len(state.get("margins", [None])), state).size
+    return apply_transform(np.zeros(1), state).size
+
+
 def _read_variable(record: Content) -> Factor:
     factor = Factor(
         source=Expression(record["source"], record["is_column"]),
@@ -104,6 +113,6 @@ def _read_variable(record: Content) -> Factor:
     require(len(factor.positions) == len(factor.levels or ()), "the levels")
     require(factor.source.columns is not None, "the formula")  # Reading them parses it.
     with np.errstate(all="ignore"):
-        widths = [apply_transform(np.zeros(1), state).size for state in factor.state.values()]
+        widths = list(map(_width, factor.state.values()))
     require(max(widths, default=1) == (factor.width or 1), "the transforms")
     return factor

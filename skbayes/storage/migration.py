@@ -32,7 +32,7 @@ def from_format_1(content: Content) -> Content:
     prior, draws, moments = old["prior"], old["draws"], old["moments"]
     named = {k: dict(_unwrap(content[k], True)["items"]) for k in ("arguments", "diagnostics")}
     named["arguments"]["weight_kind"] = "frequency"
-    unrecorded = {"weight_norm": None, "whole_weights": True, "whole_outcomes": False}
+    unrecorded = {"weight_norm": None, "whole_weights": True, "whole_outcomes": False, "ties": None}
     return {
         "version": 2,
         "estimator": {"name": content["estimator"], **named}
@@ -72,7 +72,13 @@ def _terms(prior: Content, draws: Content) -> dict[str, list[Content]]:
         terms.setdefault("sigma" if k and not is_softmax else "mu", []).append(
             {"kind": "coefficients", "class": k if is_softmax else None}
             | pick(old, "names", "given", "scaled", "intercept", "centre", "mix")
-            | {"widened": [None] * size, "named": [], "pools": None, "multiplier": 1.0}
+            | {
+                "widened": [None] * size,
+                "named": [],
+                "pools": None,
+                "multiplier": 1.0,
+                "hidden": [],
+            }
             | {"draws": draws["coefficients"][start : (start := start + size)]}
         )
     require(start == len(draws["coefficients"]), "the draws")
@@ -86,7 +92,9 @@ def _terms(prior: Content, draws: Content) -> dict[str, list[Content]]:
         )
     if old := prior["shrinkage"]:
         kept = pick(old, "positions", "units", "local", "slab") | {"global": old["tau"]}
-        terms["mu"].append({"kind": "horseshoe", **kept, "draws": draws["shrinkage"]})
+        terms["mu"].append(
+            {"kind": "horseshoe", "noise_unit": None, **kept, "draws": draws["shrinkage"]}
+        )
     aux = str(_FAMILIES[prior["family_name"]][1])
     for name, key, given in (("sigma", "sigma", prior["sigma_given"]), (aux, "aux", None)):
         if prior[key] is not None:
@@ -115,6 +123,7 @@ def _design(old: Content) -> Content:
 
 def _layout(old: Content) -> Content:
     return pick(old, "intercept", "spare_level") | {
+        "shrunk": False,
         "variables": list(map(_variable, old["factors"])),
         "offsets": list(map(_variable, old["offsets"])),
         "blocks": [pick(b, "term", "reduced") | {"variables": b["factors"]} for b in old["blocks"]],

@@ -12,7 +12,8 @@ from skbayes.model.draws import Draws
 from skbayes.model.families import FAMILIES, get_family
 from skbayes.model.moments import Moments
 from skbayes.model.specification import Specification
-from skbayes.model.terms import Coefficients, Constant, GroupEffects, Shrinkage, Term
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, LearntScale, Shrinkage, Term
+from skbayes.model.ties import Ties
 from skbayes.posterior.posterior import Posterior
 from skbayes.storage.consistency import check_terms
 from skbayes.storage.design import read_design, sizes, write_design
@@ -21,8 +22,8 @@ from skbayes.storage.values import each, read_value, write_value
 from skbayes.support.types import Array
 
 _TRAINING = ("y_mean", "y_sd", "whole_outcomes", "fingerprint", "weight_kind", "class_weights")
-_MOMENTS = ("total", "mean", "root", "weight_norm", "whole_weights", "whole_outcomes")
-_COEFFICIENTS = ("names", "intercept", "centre", "named", "pools", "multiplier")
+_MOMENTS = ("total", "mean", "weight_norm", "whole_weights", "whole_outcomes")
+_COEFFICIENTS = ("names", "intercept", "centre", "named", "pools", "multiplier", "hidden")
 
 
 def write_posterior(posterior: Posterior) -> Content:
@@ -48,7 +49,7 @@ def write_posterior(posterior: Posterior) -> Content:
         | {"n_chains": draws.n_chains, "n_draws": len(draws), "statistics": draws.stats},
         "training": pick(posterior, *_TRAINING)
         | {
-            "moments": posterior.moments and pick(posterior.moments, *_MOMENTS),
+            "moments": posterior.moments and _write_moments(posterior.moments),
             "design_arguments": each(write_value, posterior.design_arguments),
             "prior_arguments": each(write_value, spec.arguments),
         },
@@ -86,12 +87,16 @@ def _write_term(term: Term, spec: Specification, draws: Draws, is_by_class: bool
                     "effects": draws[term.key],
                 }
             )
+        case LearntScale():
+            priors = {"given": write_value(term.given), "scaled": _write_positive(term.prior)}
+            own = pick(term, "name", "positions", "units")
+            return {"kind": "learnt_scale", **own, **priors, "draws": draws[term.name]}
         case Shrinkage():
             scales = np.array([draws[name] for name in term.positives()])
             return {
                 "kind": "horseshoe",
                 "draws": scales,
-                **pick(term, "positions", "units"),
+                **pick(term, "positions", "units", "noise_unit"),
             } | each(_write_positive, {"global": term.tau, "local": term.local, "slab": term.slab})
     raise NotImplementedError(f"The model file has no form for a {type(term).__name__} term.")
 
@@ -125,7 +130,7 @@ def read_posterior(content: Content) -> Posterior:
         spec,
         draws,
         np.array(classes, dtype=object) if isinstance(classes, list) else classes,
-        moments=training["moments"] and Moments(**training["moments"]),
+        moments=training["moments"] and _read_moments(training["moments"]),
         design_arguments=each(read_value, training["design_arguments"]),
         steady_rare_means=model["rare_means"] == "median_variance",
         **pick(sampling, "seed", "prior_only") | pick(training, *_TRAINING),
@@ -137,9 +142,13 @@ def _read_term(
 ) -> tuple[Term, list[Array]]:
     """A term of the parameter `name`, after `n_earlier` linear predictors, and its arrays of draws."""
     kind, position = record["kind"], record.get("class")
-    if kind == "constant":
+    if kind in ("constant", "learnt_scale"):
         priors = read_value(record["given"]), _read_positive(record["scaled"])
-        return Constant(name, *priors), [record["draws"]]
+        if kind == "constant":
+            return Constant(name, *priors), [record["draws"]]
+        return LearntScale(record["name"], record["positions"], record["units"], *priors), [
+            record["draws"]
+        ]
     require_known(name, ["mu"] if kind == "horseshoe" else labels, f"{kind} term for")
     key = labels[name] + ("" if position is None else f"[{position}]")
     if kind == "coefficients":
@@ -158,8 +167,18 @@ def _read_term(
         sds = (record["names"], read_value(record["given"]), scaled)
         rest = (read_value(record["correlation"]), record["uncentre"], record["second_moments"])
         return GroupEffects(f"{key}|{grouping}", *place, *sds, record["blocks"], *rest), arrays
-    scales = (_read_positive(record[key]) for key in ("global", "local", "slab"))
-    return Shrinkage(record["positions"], record["units"], *scales), list(record["draws"])
+    tau, local, slab = (_read_positive(record[key]) for key in ("global", "local", "slab"))
+    term = Shrinkage(record["positions"], record["units"], tau, local, slab, record["noise_unit"])
+    return term, list(record["draws"])
+
+
+def _write_moments(moments: Moments) -> Content:
+    ties = moments.ties and pick(moments.ties, "values", "shares")
+    return pick(moments, *_MOMENTS) | {"root": moments.dense_root, "ties": ties}
+
+
+def _read_moments(record: Content) -> Moments:
+    return Moments(**record | {"ties": record["ties"] and Ties(**record["ties"])})
 
 
 def _write_positive(positive: PositivePrior) -> Content:

@@ -30,7 +30,7 @@ PRIOR = Kinds(
     exponential=_RATE, gamma={"shape": _NUMBER, **_RATE}, inverse_gamma={"shape": _NUMBER, **_SCALE},
     horseshoe={"par_ratio": (_NULL, _NUMBER), "global_scale": _NUMBER, "df": _NUMBER,
                "slab_scale": _NUMBER, "slab_df": _NUMBER, "autoscale": bool},
-    flat={}, lkj={"eta": _NUMBER},
+    ridge={"scale": (_NULL, _NUMBER), "autoscale": bool}, flat={}, lkj={"eta": _NUMBER},
 )
 PRIOR["on_variance"] = {"prior": PRIOR}
 _LKJ = Kinds(lkj=PRIOR["lkj"])
@@ -42,12 +42,15 @@ _TRANSFORM = Kinds(
     polynomials={"call": str, "alpha": [_NUMBER], "beta": [_NUMBER], "norms": [_NUMBER]},
     b_splines={**_SPLINE, "degree": int, "intercept": bool},
     natural_splines={**_SPLINE, "values": [[_NUMBER]]},
+    smooth={"call": str, "margins": [{"knots": [_NUMBER], "values": [[_NUMBER]]}], "picks": [[int]],
+            "sizes": [_NUMBER], "held": bool},
+    cyclic_smooth={"call": str, "period": _NUMBER, "sizes": [_NUMBER]},
 )
 _VARIABLE = {"name": str, "source": str, "is_column": bool, "holds": {"numbers", "text", "dates"},
              "levels": (_NULL, [_LABEL]), "width": (_NULL, int), "transforms": [_TRANSFORM],
              "constants": [str]}
 _LAYOUT = {"intercept": bool, "variables": [_VARIABLE], "offsets": [_VARIABLE], "spare_level": bool,
-           "blocks": [{"term": str, "variables": [int], "reduced": [bool]}]}
+           "shrunk": bool, "blocks": [{"term": str, "variables": [int], "reduced": [bool]}]}
 _ROLE = {"mean", "sigma", "aux"}
 _DESIGN = {
     "columns": [str], "named": bool, "response": (_NULL, str),
@@ -65,11 +68,14 @@ _TERM = Kinds(
     constant={"given": (_NULL, PRIOR), "scaled": _POSITIVE, "draws": ndarray},
     coefficients={**_NAMED, "scaled": [PRIOR], "intercept": bool, "centre": ndarray,
                   "mix": (_NULL, {"data": ndarray, "indices": ndarray, "indptr": ndarray}),
-                  "named": [int], "pools": (_NULL, ndarray), "multiplier": _NUMBER, "draws": ndarray},
+                  "named": [int], "pools": (_NULL, ndarray), "multiplier": _NUMBER, "hidden": [int],
+                  "draws": ndarray},
+    learnt_scale={"name": str, "positions": ndarray, "units": ndarray, "given": (_NULL, PRIOR),
+                  "scaled": _POSITIVE, "draws": ndarray},
     group={**_NAMED, "scaled": [_POSITIVE], "grouping": int, "blocks": [[int]], "correlation": _LKJ,
            "uncentre": ndarray, "second_moments": ndarray, "root": ndarray, "effects": ndarray},
     horseshoe={"positions": ndarray, "units": ndarray, "global": _POSITIVE, "local": _POSITIVE,
-               "slab": _POSITIVE, "draws": ndarray},
+               "slab": _POSITIVE, "noise_unit": (_NULL, _NUMBER), "draws": ndarray},
 )
 CONTENT = {
     "version": int,
@@ -84,7 +90,8 @@ CONTENT = {
         "weight_kind": {"auto", "frequency", "relative"}, "class_weights": (_NULL, ndarray),
         "design_arguments": (_NULL, dict), "prior_arguments": (_NULL, dict),
         "moments": (_NULL, {"total": _NUMBER, "mean": ndarray, "root": ndarray, "whole_weights": bool,
-                            "weight_norm": (_NULL, _NUMBER), "whole_outcomes": bool}),
+                            "weight_norm": (_NULL, _NUMBER), "whole_outcomes": bool,
+                            "ties": (_NULL, {"values": ndarray, "shares": ndarray})}),
     },
 }
 # fmt: on

@@ -61,9 +61,12 @@ def scale_coefficients(
     """
     columns, first = layout.columns, int(layout.intercept)
     is_default = np.array([prior is None for prior in given], bool)
+    is_ridge = np.array([type(p) is priors.Ridge and p.autoscale for p in given[first:]], bool)
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
-    mix, spread, pools = _default_basis(layout, moments, is_default[first:], cells, ranges)
+    mix, spread, pools = _default_basis(
+        layout, moments, is_default[first:], is_ridge, cells, ranges
+    )
     unit = outcome.unit(layout)
 
     shown, scaled, factors = [], [], np.empty(len(columns))
@@ -75,7 +78,9 @@ def scale_coefficients(
         scaled.append(autoscaled(prior, outcome.spread))
     default = priors.Normal(0, default_scale, autoscale=True)
     for j, prior in enumerate(given[first:]):
-        if prior is not None:
+        if is_ridge[j]:
+            factors[j] = unit / spread[j]
+        elif prior is not None:
             factors[j] = outcome.spread / sd[j] if getattr(prior, "autoscale", False) else 1.0
         elif j in cells and not moments.mean[j] and len(columns[j].degrees) > 1:
             prior, factors[j] = priors.Normal(outcome.centre, _EMPTY_CELL, autoscale=True), unit
@@ -94,6 +99,7 @@ def scale_coefficients(
     found = Coefficients(key, names, shown, scaled, layout.intercept, centre, mix)
     found.pools = np.where(is_default, np.concatenate([np.arange(first), first + pools]), -1)
     found.multiplier = float(multiplier)
+    found.hidden = [first + j for smooth in layout.smooths for j in smooth.columns]
     return found, factors
 
 
@@ -104,7 +110,7 @@ def autoscaled(prior: Any, factor: float) -> Any:
 
 def column_sds(moments: Moments) -> Array:
     """The sd of each column of X. A constant one takes its own size, or 1 if it is all zeros."""
-    return _positive(moments.spread(moments.root[:, :-1]), np.abs(moments.mean[:-1]))
+    return _positive(moments.sds[:-1], np.abs(moments.mean[:-1]))
 
 
 def two_valued_ranges(X: Matrix, moments: Moments) -> Array:
@@ -115,7 +121,7 @@ def two_valued_ranges(X: Matrix, moments: Moments) -> Array:
     if not X.shape[1]:
         return np.zeros(0)
     low, high = (np.ravel(e.toarray() if sparse.issparse(e) else e) for e in (X.min(0), X.max(0)))
-    mean, variance = moments.mean[:-1], (moments.root[:, :-1] ** 2).sum(axis=0) / moments.total
+    mean, variance = moments.mean[:-1], moments.squares[:-1] / moments.total
     at_bound = variance >= (1 - 1e-6) * (high - mean) * (mean - low)
     return np.where(at_bound & (variance > 0), high - low, 0.0)
 
@@ -129,12 +135,17 @@ def _cells(layout: Layout) -> list[int]:
 
 
 def _default_basis(
-    layout: Layout, moments: Moments, is_default: Array, cells: set[int], ranges: Array | None
+    layout: Layout,
+    moments: Moments,
+    is_default: Array,
+    is_ridge: Array,
+    cells: set[int],
+    ranges: Array | None,
 ) -> tuple[Matrix | None, Array, Array]:
     """Return the mixing matrix, the spread by which to scale each basis column, and its pool."""
-    levels = exchangeable(layout, is_default)
-    mixed = moments if levels.mix is None else _mixed(moments, levels.mix)
-    mix, spread, varies = _residualise(layout, mixed, is_default, cells)
+    levels = exchangeable(layout, is_default, is_ridge)
+    mixed = moments if levels.mix is None else moments.mixed(levels.mix)
+    mix, spread, varies = _residualise(layout, mixed, is_default | is_ridge, cells)
     if levels.mix is not None:
         mix = levels.mix if mix is None else levels.mix @ mix
     per_level = spread
@@ -142,14 +153,33 @@ def _default_basis(
         spread, per_level = _pool(levels, moments, spread, varies, ranges)
     elif ranges is not None:
         spread = np.where(ranges > 0, ranges, spread)
+    if is_ridge.any():
+        spread = np.where(is_ridge, _ridge_spread(layout, moments, per_level, levels.gains), spread)
     if not varies.all():  # Such as the indicator of a level that these rows lack.
-        is_idle = ~moments.root[:, :-1].any(axis=0) & (layout.intercept | (moments.mean[:-1] == 0))
+        is_idle = (moments.sds[:-1] == 0) & (layout.intercept | (moments.mean[:-1] == 0))
         spread = np.where(
             is_idle & (levels.gains == 1), spread * _DEFAULT_LEVEL / _EMPTY_CELL, spread
         )
     if layout.plain_names is None:
         mix = _narrow_empty_cells(layout, moments, is_default, mix, spread, per_level, levels.pools)
     return mix, spread, levels.pools
+
+
+def _ridge_spread(layout: Layout, moments: Moments, sd: Array, gains: Array) -> Array:
+    """Scale a column that is mostly one value as if half the rows had another.
+
+    By its own tiny sd, a rare indicator would escape the shrinkage that it needs most.
+    """
+    if moments.ties is None:
+        raise ValueError(
+            "Ridge() needs counts that were not kept of the earlier batches, which had another "
+            "prior: start from a clone."
+        )
+    share = np.where(gains == 1, moments.ties.majority()[1], 0.0)
+    share = np.where((share > 0.5) & (share < 1) & (moments.sds[:-1] > 0), share, 0.5)
+    is_indicator = [column.is_indicator for column in layout.columns]
+    half = moments.spread(np.full((1, 1), 0.5 * math.sqrt(moments.total)))
+    return np.where(is_indicator, half, sd / (2 * np.sqrt(share * (1 - share))))
 
 
 def _pool(
@@ -168,7 +198,7 @@ def _pool(
     if ranges is None:
         return spread, per_level
     # Under a link, a level's prior must not grow with the number of levels.
-    has_more_values = pooled((ranges == 0) & moments.root[:, :-1].any(axis=0), np.add)
+    has_more_values = pooled((ranges == 0) & (moments.sds[:-1] > 0), np.add)
     ranges = pooled(ranges, np.maximum)
     return np.where((ranges > 0) & (has_more_values == 0), ranges, per_level), per_level
 
@@ -213,15 +243,6 @@ def _narrow_empty_cells(
     return mix
 
 
-def _mixed(moments: Moments, mix: Matrix) -> Moments:
-    """The moments of ``X @ mix``. Where levels are empty, a column can cancel to a constant."""
-    mean, root = moments.mean.copy(), moments.root.copy()
-    noise = 1e-11 * moments.spread(root[:, :-1]) @ abs(mix)
-    mean[:-1], root[:, :-1] = mean[:-1] @ mix, root[:, :-1] @ mix
-    root[:, :-1] *= moments.spread(root[:, :-1]) > noise
-    return Moments(moments.total, mean, root)
-
-
 def _residualise(
     layout: Layout, moments: Moments, is_default: Array, cells: set[int]
 ) -> tuple[Matrix | None, Array, Array]:
@@ -232,8 +253,9 @@ def _residualise(
     anything is left; where nothing is, the spread is a stand-in.
     """
     columns, mean = layout.columns, moments.mean[:-1]
-    root = (moments.root if layout.intercept else moments.uncentred_root())[:, :-1]
-    own = moments.spread(root)
+    own = moments.sds[:-1]
+    if not layout.intercept:
+        own = np.hypot(own, moments.spread(math.sqrt(moments.total) * mean[None]))
     spread, varies = _positive(own, np.abs(mean)), own > 0
     if layout.plain_names is not None:
         return None, spread, varies
@@ -248,6 +270,7 @@ def _residualise(
         parents = [j for j in parents if own[j] > 0]
         if not parents:
             continue
+        root = moments.dense_root if layout.intercept else moments.uncentred_root()
         scaled = root[:, parents] / own[parents]
         # Powers can be all but collinear. Empty levels are exactly so, up to the moments' rounding.
         has_levels = any(columns[j].is_indicator for j in parents)
@@ -267,7 +290,7 @@ def _stand_in(
     columns: list[ColumnInfo], moments: Moments, parents: list[int], members: list[int]
 ) -> Array:
     """A spread for products that the data cannot tell from their parents, as in an empty cell."""
-    sd = moments.spread(moments.root[:, :-1])
+    sd = moments.sds[:-1]
     numeric = [j for j in parents if not columns[j].is_indicator]
     about_mean, about_zero = (
         s[numeric].max(initial=0.0) for s in (sd, np.hypot(sd, moments.mean[:-1]))

@@ -38,11 +38,13 @@ class Exchangeable:
     gains: Array
 
 
-def exchangeable(layout: Layout, is_default: Array) -> Exchangeable:
-    """Recode each block of contrasts whose columns all have default priors."""
+def exchangeable(layout: Layout, is_default: Array, is_ridge: Array) -> Exchangeable:
+    """Recode each block of contrasts whose columns all have default priors, or all a ridge."""
     pools, (shares, gains), parts = np.arange(len(is_default)), np.ones((2, len(is_default))), []
     for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
-        if not any(block.reduced) or not is_default[start:stop].all() or start == stop:
+        if not any(block.reduced) or start == stop:
+            continue
+        if not (is_default[start:stop].all() or is_ridge[start:stop].all()):
             continue
         # The first factor varies fastest.
         axes = [(layout.width(*pair), pair[1]) for pair in zip(block.factors, block.reduced)][::-1]

@@ -11,8 +11,11 @@ from skbayes.design.design import Design
 from skbayes.design.layout import Layout
 from skbayes.support.messages import check_between, check_choice, listing, suggestion
 
-_COEFFICIENT_PRIORS = (*priors.LOCATION_PRIORS, priors.Horseshoe)
+_SMOOTH_SD = re.compile(r"sd\((\w+\()?s\(")
+_COEFFICIENT_PRIORS = (*priors.LOCATION_PRIORS, priors.Ridge, priors.Horseshoe)
+_NOISE_PRIORS = (*priors.LOCATION_PRIORS, priors.Ridge)
 _SCALE_PRIORS = (*priors.POSITIVE_PRIORS, priors.OnVariance)
+_SMOOTH_PRIORS = tuple(kind for kind in _SCALE_PRIORS if kind is not priors.Flat)
 
 
 @dataclass
@@ -32,6 +35,13 @@ class PriorSettings:
         """A copy that later changes to the user's dicts do not reach."""
         return {k: dict(v) if isinstance(v, Mapping) else v for k, v in vars(self).items()}
 
+    def has_ridge(self, layout: Layout) -> bool:
+        """Whether some of the mean's coefficients may get a ridge."""
+        given = (
+            self.prior_coef.values() if isinstance(self.prior_coef, Mapping) else [self.prior_coef]
+        )
+        return layout.shrunk or any(isinstance(prior, priors.Ridge) for prior in given)
+
     def check(self, modelled: Container[str]) -> None:
         """Raise for a prior of the wrong kind, given the roles that are `modelled` by a formula."""
         check_between("prior_scale", self.prior_scale, 0, float("inf"))
@@ -39,14 +49,18 @@ class PriorSettings:
         self._check("prior_intercept", priors.LOCATION_PRIORS)
         self._check("prior_coef", _COEFFICIENT_PRIORS, by_name=True)
         for role, as_constant in (("sigma", _SCALE_PRIORS), ("aux", priors.POSITIVE_PRIORS)):
-            kinds = priors.LOCATION_PRIORS if role in modelled else as_constant
+            kinds = _NOISE_PRIORS if role in modelled else as_constant
             self._check(f"prior_{role}", kinds, by_name=role in modelled)
         self._check("prior_group_sd", _SCALE_PRIORS, by_name=True)
         self._check("prior_group_cor", (priors.LKJ,))
 
-    def _check(self, argument: str, kinds: tuple[type, ...], by_name: bool = False) -> None:
+    def _check(self, argument: str, usual: tuple[type, ...], by_name: bool = False) -> None:
         value = getattr(self, argument)
-        for prior in value.values() if by_name and isinstance(value, Mapping) else [value]:
+        for key, prior in (
+            value.items() if by_name and isinstance(value, Mapping) else [("", value)]
+        ):
+            is_smooth = argument != "prior_group_sd" and _SMOOTH_SD.match(str(key))
+            kinds = _SMOOTH_PRIORS if is_smooth else usual
             if prior is None or isinstance(prior, kinds):
                 continue
             if not priors.is_pymc_prior(prior) or priors.LKJ in kinds:

@@ -13,8 +13,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from skbayes.design.factor import UNKNOWN
 from skbayes.model.basis import Basis
-from skbayes.model.moments import Moments
+from skbayes.model.moments import Moments, shifted
 from skbayes.model.terms.term import PriorEntry, Term
 from skbayes.support.types import Array, Matrix
 
@@ -41,6 +42,8 @@ class Coefficients(Term):
         For a default prior, the first of the coefficients that share its scale; else -1.
     multiplier : float
         The `prior_scale` in the scales of the slopes.
+    hidden : list of int
+        The coefficients of smooths, which tables leave out.
     """
 
     key: str
@@ -53,6 +56,7 @@ class Coefficients(Term):
     named: list[int] = field(default_factory=list)
     pools: Array | None = None
     multiplier: float = 1.0
+    hidden: list[int] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -74,7 +78,14 @@ class Coefficients(Term):
         return map(PriorEntry, self.names, self.given, self.scaled, subjects)
 
     def report(self, draws: Mapping[str, Array]) -> dict[str, Array]:
-        return dict(zip(self.names, draws[self.key]))
+        values = draws[self.key]
+        return {self.names[j]: values[j] for j in self.shown}
+
+    @functools.cached_property
+    def shown(self) -> list[int]:
+        """The coefficients that users see."""
+        hidden = set(self.hidden)
+        return [j for j, name in enumerate(self.names) if j not in hidden and UNKNOWN not in name]
 
     def widened(self, factors: Mapping[str, float]) -> Self:
         pairs = zip(self.names, self.scaled)
@@ -103,28 +114,30 @@ class Coefficients(Term):
         slopes = slopes if self.mix is None else self._mixer @ slopes
         return np.vstack([theta[:1] - self.centre @ slopes, slopes]) if self.intercept else slopes
 
-    def basis(self, X: Matrix) -> Basis:
-        """The basis columns on the rows of `X`, the intercept's included."""
-        first = int(self.intercept)
+    def basis(self, X: Matrix, background: Array | None = None) -> Basis:
+        """The basis columns, the intercept's included, on rows that are mostly any `background`."""
+        first, centre = int(self.intercept), self.centre
+        if background is not None and first:
+            X, centre = shifted(X, background), centre - background
         if not sparse.issparse(X):
             columns = np.ones((X.shape[0], len(self)), order="F")
-            columns[:, first:] = self.mixed(X - self.centre)
+            columns[:, first:] = self.mixed(X - centre)
             return Basis(columns, None)
         ones = sparse.csr_array(np.ones((X.shape[0], first)))
         mix = sparse.eye_array(X.shape[1]) if self.mix is None else self.mix
         if self.intercept:
-            shift = sparse.csr_array(-self.centre[None]) @ mix
+            shift = sparse.csr_array(-centre[None]) @ mix
             mix = sparse.block_array([[sparse.eye_array(1), shift], [None, mix]])
         return Basis(sparse.csr_array(sparse.hstack([ones, X])), sparse.csr_array(mix))
 
     def basis_root(self, moments: Moments) -> Array:
         """A root of the cross-products of the basis columns, with y as a last column."""
         first = int(self.intercept)
-        root = np.zeros((len(moments.root) + 1, len(self) + 1))
+        root = np.zeros((len(moments.dense_root) + 1, len(self) + 1))
         root[0, :first] = 1.0
         root[0, first:-1] = self.mixed(moments.mean[None, :-1] - self.centre)
         root[0, -1] = moments.mean[-1]
         root[0] *= np.sqrt(moments.total)
-        root[1:, first:-1] = self.mixed(moments.root[:, :-1])
-        root[1:, -1] = moments.root[:, -1]
+        root[1:, first:-1] = self.mixed(moments.dense_root[:, :-1])
+        root[1:, -1] = moments.dense_root[:, -1]
         return root

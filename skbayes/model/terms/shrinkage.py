@@ -13,7 +13,9 @@ from skbayes.support.types import Array, Numeric
 class Shrinkage(Term):
     """The joint prior of the basis coefficients at `positions` among those of the mean.
 
-    Coefficient k is normal with the sd ``units[k] * sqrt(shrunk_variance(...))``.
+    Coefficient k is normal with the sd ``units[k] * sqrt(shrunk_variance(...))``. With a
+    `noise_unit`, the prior `tau` is that of tau times this unit over sigma. Where sigma has a
+    formula, it is taken at that formula's centred intercept.
     """
 
     positions: Array
@@ -21,12 +23,15 @@ class Shrinkage(Term):
     tau: PositivePrior
     local: PositivePrior
     slab: PositivePrior
+    noise_unit: float | None = None
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return dict.fromkeys(self.positives(), ())
 
     def prior_entries(self) -> Iterator[PriorEntry]:
-        return (PriorEntry(name, None, prior) for name, prior in self.positives().items())
+        ratio = self.noise_unit and f"the parameter times {self.noise_unit:.4g} / sigma"
+        for (name, prior), subject in zip(self.positives().items(), (ratio, None)):
+            yield PriorEntry(name, None, prior, subject or "the parameter")
 
     def positives(self) -> dict[str, PositivePrior]:
         return {"global_shrinkage": self.tau, "slab_scale": self.slab}

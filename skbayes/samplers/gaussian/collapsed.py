@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from skbayes.model.draws import Draws, thinning_index
-from skbayes.model.terms import Coefficients, Constant, GroupEffects
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, LearntScale
 from skbayes.samplers.driver import Sampler
 from skbayes.samplers.metropolis.chains import Chains, Target
 from skbayes.samplers.metropolis.proposal import Component, Proposal
@@ -26,7 +26,7 @@ class Collapsed(Sampler):
     """A log sd has a long left tail wherever the data allow an sd of zero. So the chains move x,
     with ``sd = knee * sinh(x)``, which is the log above the knee and ends at zero below it."""
 
-    name, terms = "collapsed", (Coefficients, Constant, GroupEffects)
+    name, terms = "collapsed", (Coefficients, Constant, GroupEffects, LearntScale)
 
     @staticmethod
     def accepts(survey: Survey) -> bool:

@@ -1,160 +1,105 @@
 """Independent draws for the Gaussian linear model, from its moments alone.
 
-In the singular basis of the prior-scaled design the coefficients integrate out, which leaves a
-density for sigma in one dimension. Its CDF is inverted on a grid, and the coefficients are then
-normal given sigma.
+The coefficients integrate out, which leaves a density for sigma and at most one learnt scale. Its
+CDF is inverted on a grid, and the coefficients are then normal.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from skbayes.model.densities import positive_log_density
+from skbayes import priors
 from skbayes.model.draws import Draws
-from skbayes.model.moments import EPS, Moments
+from skbayes.model.moments import Moments
 from skbayes.model.specification import Specification
-from skbayes.model.terms import Coefficients, Constant
+from skbayes.model.terms import Coefficients, Constant, LearntScale, Term
 from skbayes.samplers.convergence import independent
-from skbayes.samplers.laplace.propriety import check_flat_columns, improper
+from skbayes.samplers.gaussian.grid import Grid
+from skbayes.samplers.gaussian.spectrum import Spectrum
 from skbayes.samplers.modes import widening
 from skbayes.samplers.request import Request, Result
-from skbayes.support.types import Array
 
 NAME = "exact"
-_N_COARSE, _N_FINE = 128, 480
-_NOISE = 1e-13  # The relative accuracy of the moments.
-_NEGLIGIBLE = 25.0  # A drop in log density beyond which the grid ends.
 
 
 def accepts(spec: Specification) -> bool:
-    """Whether the model is Gaussian with one sigma, no groups and normal or flat coefficients."""
-    is_plain = all(type(term) in (Coefficients, Constant) for term in spec.all_terms)
-    return is_plain and spec.is_conjugate and not spec.needs_pymc
-
-
-class Spectrum:
-    """The singular value decomposition of the design, in units of the priors' sds.
-
-    The columns with flat priors are projected out first, by `triangle` and `explained`.
-    """
-
-    def __init__(self, spec: Specification, moments: Moments) -> None:
-        self.spec, term = spec, spec.predictors[0]
-        self.root = root = term.basis_root(moments)
-        self.loc, inverse_scale = spec.coefficient_densities[:2]
-        self.flat = flat = inverse_scale == 0
-        self.scale = 1 / np.where(flat, 1.0, inverse_scale)
-        # The columns of the normal coefficients in prior sds, then y less its prior mean.
-        rest = np.column_stack(
-            [(root[:, :-1] * self.scale)[:, ~flat], root[:, -1] - root[:, :-1] @ self.loc]
-        )
-        if n_flat := int(flat.sum()):
-            check_flat_columns(term, root)
-            basis, triangle = np.linalg.qr(root[:, :-1][:, flat], mode="complete")
-            signs = np.sign(triangle.diagonal())[:, None]
-            self.triangle, rest = signs * triangle[:n_flat], basis.T @ rest
-            self.explained, rest = signs * rest[:n_flat], rest[n_flat:]
-
-        left, sizes, right = np.linalg.svd(rest[:, :-1], full_matrices=False)
-        real = sizes > _NOISE * sizes.max(initial=0.0)
-        left, self.sizes, self.right = left[:, real], sizes[real], right[real]
-        self.projected = left.T @ rest[:, -1]
-        self.n_spare = moments.total - n_flat - len(self.sizes)
-        # Below the rounding error of y, a perfect fit cannot be told from an almost perfect one.
-        mean, sd = moments.outcome_summary()
-        self.resolution = EPS * abs(mean) + _NOISE * sd or EPS
-        residual = np.sum((rest[:, -1] - left @ self.projected) ** 2)
-        self.residual = max(residual, max(self.n_spare, 1.0) * self.resolution**2)
+    """Whether it is Gaussian, with one sigma, no groups, normal priors and one learnt scale at most."""
+    is_plain = all(type(term) in (Coefficients, Constant, LearntScale) for term in spec.all_terms)
+    return is_plain and len(spec.learnt) < 2 and spec.is_conjugate and not spec.needs_pymc
 
 
 def with_weak_defaults(spec: Specification, moments: Moments) -> Spectrum:
     """Decompose the model, with any default prior widened that would overrule least squares."""
     spectrum = Spectrum(spec, moments)
+    factors = _widenings(spectrum, moments)
+    return Spectrum(spec.widened(factors), moments) if factors else spectrum
+
+
+def _widenings(spectrum: Spectrum, moments: Moments) -> dict[str, float]:
+    spec, root = spectrum.spec, spectrum.root
+    if spec.learnt:
+        if not ((spec.pools >= 0) & ~spec.is_intercept).any():
+            return {}
+        return _widenings(
+            Spectrum(_with_fixed_scale(spec, Grid(spectrum).peak().sum()), moments), moments
+        )
+    if root is None:
+        if (spec.pools[spectrum.dense[1:]] < 0).all():
+            return {}
+        within = spectrum.within_levels(moments)
+        return _widenings(Spectrum(*within), within[1]) if within[1].total > 0 else {}
+    sizes = np.concatenate([own.sizes for own in spectrum.directions])
+    projected = np.concatenate([own.rows[:, -1] for own in spectrum.directions])
     # Least squares must not fit y with a direction that is only rounding error.
-    is_noise = spectrum.sizes < 1e-10 * spectrum.sizes.max(initial=0.0)
-    n_spare, sizes = spectrum.n_spare + is_noise.sum(), spectrum.sizes
+    is_noise = sizes < 1e-10 * sizes.max(initial=0.0)
+    n_spare = spectrum.n_spare + is_noise.sum()
     has_rows = widening.has_rows_to_spare(moments.total, moments.total - n_spare)
     if not has_rows or (spec.pools < 0).all():
-        return spectrum
+        return {}
     # The posterior mean of sigma squared, which is large where few rows are left to tell it.
-    residual = spectrum.residual + spectrum.projected**2 @ is_noise
+    residual = spectrum.residual + projected**2 @ is_noise
     variance = residual / max(n_spare - 2, n_spare / 100)
-    shifts = spectrum.projected * math.sqrt(variance) / (sizes**2 + variance)
-    means = spectrum.projected * sizes / (sizes**2 + variance)
+    shifts = projected * math.sqrt(variance) / (sizes**2 + variance)
+    means = projected * sizes / (sizes**2 + variance)
     if shifts @ shifts < widening.MAX_SHIFT**2 and means @ means < widening.MAX_DISTANCE**2:
-        return spectrum
+        return {}
     inverse_scale = widening.as_good_as_flat(spec).coefficient_densities[1]
-    columns = spectrum.root[:, :-1] / math.sqrt(variance)
-    target = spectrum.root[:, -1] / math.sqrt(variance) - columns @ spectrum.loc
+    columns = root[:, :-1] / math.sqrt(variance)
+    target = root[:, -1] / math.sqrt(variance) - columns @ spectrum.loc
     basis, triangle = np.linalg.qr(np.vstack([columns, np.diag(inverse_scale)]))
     inverse = np.linalg.inv(triangle)
     theta = spectrum.loc + inverse @ (target @ basis[: len(target)])
     wider = widening.widen(spec, [(theta, inverse)])
-    return spectrum if wider is None else Spectrum(wider, moments)
+    return {} if wider is None else wider.widenings
+
+
+def _with_fixed_scale(spec: Specification, log_scale: float) -> Specification:
+    sds = dict(zip(spec.learnt[0].positions, spec.learnt[0].units * math.exp(log_scale)))
+
+    def fix(term: Term) -> Term | None:
+        if not isinstance(term, Coefficients):
+            return None if isinstance(term, LearntScale) else term
+        scaled = [priors.Normal(0, sds[j]) if j in sds else p for j, p in enumerate(term.scaled)]
+        return replace(term, scaled=scaled)
+
+    return spec.with_terms(fix)
 
 
 def sample(spec: Specification, moments: Moments, request: Request) -> Result:
     """Draw from the posterior."""
     spectrum, rng = with_weak_defaults(spec, moments), request.rng()
-    sizes, right, flat = spectrum.sizes, spectrum.right, spectrum.flat
     uniforms = np.sort(rng.random(request.total))  # Inverting in order is several times quicker.
-    log_sigma = _log_sigma_quantiles(spectrum, uniforms)
-    rng.shuffle(log_sigma)
-    sigma = np.exp(log_sigma)
-
-    theta = rng.standard_normal((len(flat), request.total))
-    noise = theta[~flat] if flat.any() else theta
-    # The symmetric root of the covariance does not depend on how the SVD spans a null space.
-    spread = np.sqrt(sizes[:, None] ** 2 + sigma**2)
-    before = right @ noise
-    after = (sizes * spectrum.projected)[:, None] / spread
-    after += before * sigma
-    after /= spread
-    after -= before
-    noise += right.T @ after
-    if flat.any():
-        explained = spectrum.explained
-        target = explained[:, -1:] - explained[:, :-1] @ noise + sigma * theta[flat]
-        theta[flat], theta[~flat] = np.linalg.solve(spectrum.triangle, target), noise
-    theta *= spectrum.scale[:, None]
-    theta += spectrum.loc[:, None]
-    draws = Draws.from_basis(spec, request.chains, theta, log_sigma[None])
+    points = Grid(spectrum).quantiles(uniforms, rng.random(request.total))
+    log_sigma, log_ratio = points[:, rng.permutation(request.total)]
+    theta, t = (
+        spectrum.draw(rng, log_sigma, log_ratio),
+        np.array([log_sigma, log_sigma + log_ratio]),
+    )
+    spec = spectrum.spec
+    if spectrum.term is not spec.predictors[0]:
+        spec = spec.with_terms(
+            lambda term: spectrum.term if isinstance(term, Coefficients) else term
+        )
+    draws = Draws.from_basis(spec, request.chains, theta, t[: spec.hyper.size])
     return independent(spectrum.spec, draws, NAME)
-
-
-def _log_sigma_quantiles(spectrum: Spectrum, uniforms: Array) -> Array:
-    """Refine every cell of a grid in log sigma that could hold mass, so that no mode is missed."""
-    prior, sizes = spectrum.spec.constants[0].prior, spectrum.sizes
-    constants, squares = prior.constants(), spectrum.projected**2
-
-    def evaluate(t: Array) -> tuple[Array, ...]:
-        """The log density, the misfit in it, and the derivative of the log prior."""
-        variance = np.exp(2 * t)
-        spread = sizes**2 + variance[..., None]
-        misfit = (1 / spread) @ squares + spectrum.residual / variance
-        value, derivative = positive_log_density(t, constants)
-        value -= spectrum.n_spare * t + 0.5 * (np.log(spread).sum(axis=-1) + misfit)
-        return value, misfit, derivative
-
-    low = math.log(spectrum.resolution) - 5
-    limit = max(low - math.log(EPS), prior.typical_log()) + 45
-    edges, width, n_parts = np.array([low]), limit - low, _N_COARSE
-    for _ in range(30):
-        width /= n_parts
-        grid = edges[:, None] + width * np.arange(n_parts + 1)
-        values, misfit, derivative = evaluate(grid)
-        # The curvature bounds how far the log density can rise between a cell's ends.
-        rise = width**2 * (misfit[:, :-1] / 4 + len(sizes) / 16) - width * np.diff(derivative) / 4
-        ends = np.maximum(values[:, :-1], values[:, 1:])
-        inside = ends + rise > values.max() - _NEGLIGIBLE
-        if n_parts * len(edges) >= _N_FINE and rise[inside].max() < 0.01:
-            break
-        edges = grid[:, :-1][inside]
-        if edges[-1] + 1.5 * width > limit and values[-1, -1] > values.max() - _NEGLIGIBLE:
-            raise improper("there are too few rows to bound sigma")
-        n_parts = max(2, -(-(_N_FINE if len(edges) > 8 else _N_COARSE) // len(edges)))
-    density = np.exp(values - values.max())
-    masses = np.zeros(grid.shape)
-    masses[:, 1:] = density[:, 1:] + density[:, :-1]
-    cdf = np.cumsum(masses)
-    return np.interp(uniforms * cdf[-1], cdf, grid.ravel())

@@ -7,6 +7,7 @@ import numpy as np
 
 from skbayes.model.data import Model
 from skbayes.samplers.laplace.quadratic import effect_columns, inverse_root, products_by_level
+from skbayes.samplers.modes.starts import starting_point
 from skbayes.support.slices import blocks, spans
 from skbayes.support.types import Array
 
@@ -27,7 +28,7 @@ class DenseBlock:
     def origin(self) -> Array:
         """The least-squares coefficients, which keep y's column from cancelling against the rest."""
         data, basis = self.model.data, self.model.data.bases[0]
-        loc, inverse_scale = self.model.spec.coefficient_densities[:2]
+        loc, inverse_scale = self.model.spec.densities_given(starting_point(self.model).t)[:2]
         residual = data.y - data.offsets[0] - basis.times(loc)
         # The priors, at a weight too small to matter elsewhere, settle collinear columns.
         ridge = np.diag(inverse_scale**2 * 1e-6 * (residual.var() or 1.0))

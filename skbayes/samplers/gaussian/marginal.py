@@ -11,6 +11,7 @@ import numpy as np
 
 from skbayes.model.data import Model
 from skbayes.samplers.gaussian.level_statistics import LevelStatistics
+from skbayes.samplers.gaussian.spectrum import draw_given_factor
 from skbayes.samplers.modes.starts import starting_point
 from skbayes.samplers.planes import invert_cholesky
 from skbayes.samplers.request import Part, Request
@@ -83,6 +84,12 @@ class Marginal:
             precision = np.einsum("kis,kjs->sij", whitening, whitening)
             block[:, places[:, :, None], places[:, None, :]] += precision[:, None]
         diagonal = np.einsum("sii->si", block)
+        for term, log_scale in zip(self.spec.learnt, t[self.hyper.learnt]):
+            precision = np.exp(-2 * log_scale[:, None]) / term.units**2
+            diagonal[:, term.positions] += precision
+            block[:, -1, term.positions] -= precision * levels.origin[term.positions]
+            diagonal[:, -1] += precision @ levels.origin[term.positions] ** 2
+            value -= len(term.positions) * log_scale
         diagonal *= 1 + 1e-13 * width  # Rounding must not make a far-out proposal indefinite.
         lower = np.linalg.cholesky(block)
         pivots = np.einsum("sii->si", lower)
@@ -93,11 +100,7 @@ class Marginal:
         dense = rng.standard_normal((self.levels.width, t.shape[1]))
 
         def fill(part: slice) -> None:
-            lower, values = self._eliminate(t[:, part])[1].transpose(1, 2, 0), dense[:, part]
-            values += lower[-1, :-1]
-            for k in reversed(range(len(dense))):
-                values[k] -= np.einsum("js,js->s", lower[k + 1 : -1, k], values[k + 1 :])
-                values[k] /= lower[k, k]
+            draw_given_factor(self._eliminate(t[:, part])[1], dense[:, part])
 
         self._map(fill, t.shape[1])
         return dense

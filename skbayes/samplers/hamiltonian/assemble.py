@@ -21,6 +21,7 @@ from skbayes.samplers.hamiltonian.program import (
     Scratch,
     Shrunk,
 )
+from skbayes.samplers.laplace.blocks import Blocks
 from skbayes.samplers.laplace.likelihood import Likelihood
 from skbayes.samplers.laplace.quadratic import Point, Quadratic
 from skbayes.support.slices import spans
@@ -79,6 +80,8 @@ class Assembly:
             np.array(pairs, float).reshape(-1, 3),
             np.array([constant.prior.shift for constant in spec.constants], float),
             -1 if hyper.scale is None else hyper.scale,
+            hyper.shrinkage.start if spec.noise_anchor else -1,
+            *(spec.noise_anchor or (0, 0.0)),
         )
 
     def _transform_rows(self) -> Pool:
@@ -143,12 +146,14 @@ class Assembly:
                 matrix = sparse.csr_array(-sparse.hstack(list(term.couplings.values())))[by_effect]
                 places = np.concatenate([self.places[k].ravel() for k in term.couplings])
                 sparse_rows.append(_pool(matrix, places))
-        order = np.concatenate([np.setdiff1d(np.arange(self.width), self.shrunk), self.shrunk])
-        found = whiten_coefficients(
-            point, quadratic, self.hyper, order, self.width - len(self.shrunk)
-        )
+        given = np.concatenate([self.shrunk, *(own.positions for own in self.model.spec.learnt)])
+        free = np.setdiff1d(np.arange(self.width), given)
+        found = whiten_coefficients(point, quadratic, self.hyper, free, self.shrunk)
+        order, blocks = np.append(free, given), self._blocks(point, quadratic, pseudo_data)
         centre = np.concatenate([point.t, point.theta + quadratic.theta_step])
-        coordinates = Coordinates(centre, order, *found[:2], terms, np.concatenate(pseudo_data))
+        coordinates = Coordinates(
+            centre, order, *found[:2], terms, np.concatenate(pseudo_data), blocks
+        )
         scales = self.model.spec.shrinkage
         own = (
             (np.zeros(0),) * 2
@@ -157,12 +162,26 @@ class Assembly:
         )
         shrunk = Shrunk(
             len(self.hyper.densities) - 2,
-            self.n_head - len(self.shrunk),
+            self.hyper.size + len(free),
             own[0],
             own[1],
             *found[2:],
         )
         return self.observed, self.priors, coordinates, shrunk, _stack(sparse_rows)
+
+    def _blocks(self, point: Point, quadratic: Quadratic, pseudo_data: list[Array]) -> Array:
+        """Describe each learnt scale's coefficients, and add to the `pseudo_data`."""
+        terms, records, n_earlier = self.model.spec.learnt, [], len(self.shrunk)
+        start = self.width - sum(len(term.units) for term in terms)
+        found = Blocks(point, quadratic).in_sequence(self.shrunk) if terms else []
+        for scale, (term, own) in enumerate(zip(terms, found), self.hyper.learnt.start):
+            rank, width = own.directions.shape
+            records.append((start, width, rank, n_earlier, scale, sum(map(len, pseudo_data))))
+            pseudo_data += [term.units, own.diagonal, own.information, own.scores]
+            pseudo_data += [own.directions**2 @ own.diagonal, own.directions.ravel()]
+            pseudo_data.append(own.coupling.T.ravel())
+            start, n_earlier = start + width, n_earlier + width
+        return np.array(records, program.BLOCK)
 
     def scratch(self) -> Scratch:
         """Allocate one chain's working memory."""
@@ -173,7 +192,7 @@ class Assembly:
             np.zeros((2, MAX_OTHERS)),
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
-            np.zeros((6, self.n_head)),
+            np.zeros((program.N_VECTORS, self.n_head)),
         )
 
     def split(self, recorded: Array) -> tuple[Array, list[Array], Array]:

@@ -13,7 +13,8 @@ from scipy import sparse
 
 from skbayes.model.data import Model
 from skbayes.model.hyperparameters import Hyperparameters
-from skbayes.samplers.laplace.quadratic import Point, Quadratic, effect_columns, inverse_root
+from skbayes.samplers.laplace.blocks import Blocks
+from skbayes.samplers.laplace.quadratic import Point, Quadratic, effect_columns
 from skbayes.support.types import Array, Matrix
 
 
@@ -92,18 +93,18 @@ def noise_response(model: Model, k: int) -> Matrix | None:
 
 
 def whiten_coefficients(
-    point: Point, quadratic: Quadratic, hyper: Hyperparameters, order: Array, n_free: int
+    point: Point, quadratic: Quadratic, hyper: Hyperparameters, free: Array, shrunk: Array
 ) -> tuple[Array, Array, Array, Array]:
     """Return `whitening` and `shares`, and the information and score of the shrunk coefficients.
 
-    The free coefficients are whitened given the shrunk ones, in directions chosen to separate the
-    variances of the groups.
+    The free coefficients are whitened given the shrunk and the learnt ones, in directions chosen
+    to separate the variances of the groups.
     """
-    free, shrunk, n_positive = order[:n_free], order[n_free:], len(hyper.densities)
-    root = inverse_root(quadratic.curvature[np.ix_(free, free)])
-    shared = quadratic.curvature[np.ix_(shrunk, free)] @ root
-    following = -shared @ root.T
-    curvature = quadratic.curvature.diagonal()[shrunk] - (shared**2).sum(axis=1)
+    n_positive, blocks = len(hyper.densities), Blocks(point, quadratic)
+    root, regression = blocks.free(free, shrunk)
+    own, following = blocks.places(shrunk), regression.T
+    shared = quadratic.curvature[np.ix_(own, blocks.places(free))] @ root
+    curvature = quadratic.curvature.diagonal()[own] - (shared**2).sum(axis=1)
     information = np.maximum(curvature - quadratic.prior_precision[shrunk], 0.0)
     mean = point.theta + quadratic.theta_step
     scores = (information + quadratic.prior_precision[shrunk]) * mean[shrunk]

@@ -39,8 +39,10 @@ def log_density(
     program: Program, position: Array, gradient: Array, values: Array, scratch: Scratch
 ) -> float:
     """Return the log density, and write its gradient and the parameters' values."""
-    observed, priors, coordinates, shrunk, pool, loop, log_likelihood, forward, backward = program
-    terms = coordinates.terms
+    observed, priors, coordinates, shrunk, pool, loop, log_likelihood, forward, backward, learnt = (
+        program
+    )
+    terms, blocks = coordinates.terms, coordinates.blocks
     order = coordinates.order
     adjoint = scratch.adjoint
     vectors = scratch.vectors
@@ -53,21 +55,32 @@ def log_density(
     total = 0.0
     for k in range(n_positive):
         vectors[_RATIOS, k] = exp(2.0 * (position[k] - coordinates.centre[k]))
-        value, adjoint[k] = positive_log_density(position[k], priors.positive[k])
-        total += value
     precision = 1.0 / vectors[_RATIOS, priors.scale] if priors.scale >= 0 else 1.0
 
     total += _stretch(coordinates, position[n_hyper:], vectors)
     total += transform_shrunk(shrunk, position, precision, free, amounts[n_free:], _FORWARD)[0]
+    whitened, own_gradient, start = position[n_hyper:], gradient[n_hyper:], n_free
+    for k in range(len(blocks) + 1):
+        stop = blocks[k]["start"] if k < len(blocks) else width
+        for j in range(start, stop):
+            amounts[j] -= centre[order[j]]
+        start = stop
+        if k < len(blocks):
+            own = (blocks[k], coordinates.pseudo_data, position[blocks[k]["scale"]], precision)
+            total += learnt(*own, whitened, amounts, own_gradient, vectors, _FORWARD)[0]
     fill(free, 0.0)
-    for j in range(n_free, width):
-        amounts[j] -= centre[order[j]]
     add_combination(free, amounts[:width], coordinates.whitening, _FIRST)
     for j in range(width):
         k = order[j]
         shift[k] = free[j] if j < n_free else amounts[j]
         values[n_hyper + k] = centre[k] + shift[k]
         value, theta_adjoint[k] = location_log_density(values[n_hyper + k], priors.location[k])
+        total += value
+    for k in range(n_positive):
+        noise = values[priors.anchor] - priors.log_unit if k == priors.tau else 0.0
+        value, derivative = positive_log_density(position[k] - noise, priors.positive[k])
+        adjoint[k] += derivative
+        adjoint[priors.anchor] -= derivative * (k == priors.tau)
         total += value
     stored = values[len(position) :]
     fill(stored, 0.0)
@@ -99,6 +112,11 @@ def log_density(
         in_stretch = (derivative * position[n_hyper + j] + 1.0) * vectors[_DAMPING, j]
         for k in range(n_positive):
             adjoint[k] += in_stretch * coordinates.shares[j, k] * vectors[_RATIOS, k]
+    for k in range(len(blocks) - 1, -1, -1):
+        own = (blocks[k], coordinates.pseudo_data, position[blocks[k]["scale"]], precision)
+        in_scale, derivative = learnt(*own, whitened, amounts, own_gradient, vectors, _BACKWARD)
+        adjoint[blocks[k]["scale"]] += in_scale
+        precision_adjoint += derivative
     copy(gradient[:n_hyper], adjoint)
     precision_adjoint += transform_shrunk(
         shrunk, position, precision, amounts[n_free:], gradient, _BACKWARD

@@ -13,7 +13,7 @@ import numpy as np
 from skbayes.support.types import Array
 
 BLOCK_ROWS = 512
-N_PLANES = 12
+N_PLANES, N_VECTORS = 12, 10
 
 PREDICTOR = np.dtype(
     [
@@ -37,6 +37,16 @@ TERM = np.dtype(
         ("noise_row", np.int64),  # The same for how the noise scales its levels' information.
         ("pseudo_data", np.int64),  # Where its part of `Coordinates.pseudo_data` starts.
         ("planes", np.int64),  # Where its part of `Scratch.planes` starts.
+    ]
+)
+BLOCK = np.dtype(
+    [
+        ("start", np.int64),  # Its first coefficient in `Coordinates.order`.
+        ("width", np.int64),
+        ("rank", np.int64),
+        ("n_earlier", np.int64),  # How many coefficients just before it it is conditioned on.
+        ("scale", np.int64),  # Its log scale, among the hyperparameters.
+        ("pseudo_data", np.int64),
     ]
 )
 
@@ -70,17 +80,21 @@ class Priors(NamedTuple):
     pairs: Array  # (n_angles, 3): row, column and shape.
     shifts: Array  # What each of the family's constant parameters exceeds.
     scale: int  # The position of the one that is the size of the noise, or -1.
+    tau: int  # The position of a horseshoe's global scale if its prior follows the noise, or -1.
+    anchor: int  # Where among the values the log of that noise stands,
+    log_unit: float  # and the log of its unit.
 
 
 class Coordinates(NamedTuple):
     """The map from a position to the values."""
 
     centre: Array  # The hyperparameters and coefficients at the mode.
-    order: Array  # The free coefficients, which are whitened, and then the shrunk ones.
+    order: Array  # The free coefficients, which are whitened, the shrunk ones, and each block's.
     whitening: Array  # (n_coefficients, n_free): how each direction moves the free coefficients.
     shares: Array  # (n_free, n_positive + 2): see `density._stretch`.
     terms: Array  # In the order in which they are conditioned on one another.
-    pseudo_data: Array  # For each term, see `effects._views`.
+    pseudo_data: Array  # For each term, see `effects._views`. For each block, `learnt._views`.
+    blocks: Array  # The coefficients of each learnt scale, likewise in order.
 
 
 class Shrunk(NamedTuple):
@@ -106,6 +120,7 @@ class Program(NamedTuple):
     log_likelihood: Any
     forward: Any
     backward: Any
+    learnt: Any
 
 
 class Scratch(NamedTuple):
@@ -116,4 +131,4 @@ class Scratch(NamedTuple):
     constants: Array  # (2, MAX_OTHERS): the family's constant parameters, and the gradient in them.
     planes: Array
     small: Array  # (3, max_effects, max_effects)
-    vectors: Array  # (6, n_hyperparameters + n_coefficients)
+    vectors: Array  # (N_VECTORS, n_hyperparameters + n_coefficients)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skbayes.model.draws import Draws
-from skbayes.model.terms import Coefficients, Constant, GroupEffects, Shrinkage
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, LearntScale, Shrinkage
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.driver import Sampler
 from skbayes.samplers.hamiltonian.assemble import Assembly
@@ -26,7 +26,7 @@ _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 class NoUTurn(Sampler):
     """It takes every family, link and prior that skbayes itself defines."""
 
-    name, terms = "nuts", (Coefficients, Constant, GroupEffects, Shrinkage)
+    name, terms = "nuts", (Coefficients, Constant, GroupEffects, LearntScale, Shrinkage)
     hands_over, tries_short_runs, max_repairs = False, True, 4
 
     @staticmethod
@@ -90,7 +90,7 @@ def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
     chains.run(1, bar, part, target, max_depth=6)
     trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, max_depth=7)
     chains.adapt_metric(trace)
-    if chains.assembly.size > chains.assembly.n_head:
+    if chains.assembly.size > chains.assembly.n_head or chains.assembly.model.spec.learnt:
         chains.recentre(trace)
     for _ in range(n_rounds):
         chains.adapt_metric(chains.run(3 * part, bar, 1, target))

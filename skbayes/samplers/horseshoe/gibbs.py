@@ -40,6 +40,7 @@ class Regression(NamedTuple):
     shrunk: Array
     constants: Array  # (4, 8): the priors of tau, the slab, sigma and a local scale.
     period: int  # Steps 2 to 4 cost the most in a wide model, and run once in this many rounds.
+    noise_power: float  # 1 if the prior of tau is that of tau over sigma, else 0.
     jump: Array  # What to add to, or take from, the three log scales; or nothing.
     gram: Any = None  # The compiled `gram`.
 
@@ -193,7 +194,8 @@ def _update_locals(regression: Regression, state: State, residual: Array) -> Non
 def _update_given_coefficients(regression: Regression, state: State, residual: Array) -> None:
     scales, shrunk = state.scales, regression.shrunk
     step = 3.0 / math.sqrt(len(shrunk)) * np.random.standard_normal()
-    log_ratio = _log_prior_ratio(regression, TAU, scales[TAU], step)
+    relative = scales[TAU] - regression.noise_power * scales[SIGMA]
+    log_ratio = _log_prior_ratio(regression, TAU, relative, step)
     for j in shrunk:
         log_ratio += _log_prior_ratio(regression, LOCAL, scales[LOCAL + j], -step)
     if _accept(log_ratio):
@@ -215,9 +217,10 @@ def _update_given_coefficients(regression: Regression, state: State, residual: A
         current = scales[SIGMA]
         step = 1.7 / math.sqrt(regression.total) * np.random.standard_normal()
         misfit = 0.5 * squares * math.exp(-2.0 * current) * math.expm1(-2.0 * step)
-        if _accept(
-            _log_prior_ratio(regression, SIGMA, current, step) - regression.total * step - misfit
-        ):
+        relative = scales[TAU] - regression.noise_power * current
+        log_ratio = _log_prior_ratio(regression, TAU, relative, -regression.noise_power * step)
+        log_ratio += _log_prior_ratio(regression, SIGMA, current, step)
+        if _accept(log_ratio - regression.total * step - misfit):
             scales[SIGMA] += step
 
 
@@ -234,7 +237,7 @@ def _log_marginal(
         fill(state.scaled[j], 0.0)
         add_scaled(state.scaled[j], sd[j] * inverse_sigma, state.root[j])
     regression.gram(state.scaled, False, system)
-    value = _log_prior(regression, TAU, log_tau)
+    value = _log_prior(regression, TAU, log_tau - regression.noise_power * log_sigma)
     if not len(regression.counts):
         value += _log_prior(regression, SIGMA, log_sigma) - regression.total * log_sigma
     for i in range(len(system)):

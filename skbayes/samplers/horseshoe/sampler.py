@@ -1,6 +1,7 @@
 """Set the Gibbs sampler up, and run it."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 from numba import types
@@ -115,11 +116,21 @@ def _regression(model: Model, loc: Array, units: Array, jump: Array) -> Regressi
         target, counts = root[:, -1].copy(), np.zeros(0, np.int64)
     scales = spec.shrinkage
     sigma = spec.constants[0].prior if spec.constants else scales.tau  # Unread if there is none.
-    constants = [each.constants() for each in (scales.tau, scales.slab, sigma, scales.local)]
+    tau = replace(scales.tau, prior=scales.tau.prior.rescaled(1 / (scales.noise_unit or 1.0)))
+    constants = [each.constants() for each in (tau, scales.slab, sigma, scales.local)]
     columns = np.ascontiguousarray((columns * units).T)
     total, period = float(data.weights.sum()), _WIDE_PERIOD if len(columns) > len(data.y) else 1
     return Regression(
-        columns, target, offset, counts, total, scales.positions, np.array(constants), period, jump
+        columns,
+        target,
+        offset,
+        counts,
+        total,
+        scales.positions,
+        np.array(constants),
+        period,
+        float(scales.noise_unit is not None),
+        jump,
     )
 
 

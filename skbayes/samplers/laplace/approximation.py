@@ -7,10 +7,12 @@ import numpy as np
 
 from skbayes.model.data import Model
 from skbayes.model.densities import location_log_density, location_precision, positive_log_density
+from skbayes.samplers.laplace.blocks import Blocks
 from skbayes.samplers.laplace.likelihood import Derivatives, Likelihood
 from skbayes.samplers.laplace.optimize import find_mode
 from skbayes.samplers.laplace.propriety import flat_positions, improper
 from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root, products_by_level
+from skbayes.samplers.laplace.subspace import is_wide
 from skbayes.samplers.modes.starts import Start, mean_groups, starting_point
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
@@ -64,7 +66,9 @@ class _Fitter:
         spec = self.model.spec
         has_flat = bool(flat_positions(spec.predictors[0]))
         # Warm-up refines a fit with groups, so that may stop early.
-        is_rough = (spec.groups or spec.shrinkage) and not has_flat
+        is_rough = (
+            spec.groups or spec.shrinkage or len(spec.learnt) > 1 or is_wide(self.model)
+        ) and not has_flat
         n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
         if spec.modelled:  # A step lowers log sigma by a half at most.
             n_steps = _MAX_STEPS
@@ -81,9 +85,10 @@ class _Fitter:
             is_done = (quadratic.decrement < tolerance and moved < 0.15) or step >= n_held + n_steps
             if is_done and (has_flat or not self.is_on_plateau(quadratic)):
                 break
+            scans = self.scan_learnt_scales(quadratic)
             self.climb(quadratic)
             if step >= n_held or quadratic.decrement < 1 or spec.is_conjugate:
-                moved = self.update_scales(quadratic)
+                moved = self.update_scales(quadratic, scans)
         if has_flat and not spec.family.is_linear:
             self.check_separation(quadratic)
         self.check_noise()
@@ -97,8 +102,10 @@ class _Fitter:
         spec, data, information = self.model.spec, self.model.data, derivatives.information[0, 0]
         variances = []  # Of each term's part of a row's linear predictor.
         basis = data.bases[0]
-        precision = location_precision(self.point.theta, spec.coefficient_densities)
-        if basis.width and (basis.transform is None or basis.width <= _NARROW):
+        precision = location_precision(self.point.theta, spec.densities_given(self.point.t))
+        if basis.width and (
+            basis.width <= _NARROW or not (basis.transform is not None or is_wide(self.model))
+        ):
             root = inverse_root(basis.cross(information, basis) + np.diag(precision[spec.spans[0]]))
             variances.append((basis.times(root) ** 2).sum(axis=1))
         for k, root in zip(mean_groups(spec), self.hyper.roots(self.point.t)):
@@ -136,7 +143,8 @@ class _Fitter:
     def objective(self, point: Point, etas: list[Array], quadratic: Quadratic) -> float:
         value = self.likelihood.kernel(etas, self.point.t[:, None])[0]
         value += sum(allowance @ etas[k][0] for k, allowance in self.allowances.items())
-        value += location_log_density(point.theta, self.model.spec.coefficient_densities)[0].sum()
+        densities = self.model.spec.densities_given(point.t)
+        value += location_log_density(point.theta, densities)[0].sum()
         if (scales := self.model.spec.shrinkage) is not None:
             value -= 0.5 * ((point.theta[scales.positions] / point.shrunk_sds) ** 2).sum()
         return value - 0.5 * sum(
@@ -157,14 +165,20 @@ class _Fitter:
                 self.point, self.etas = point, etas
                 return
 
-    def update_scales(self, quadratic: Quadratic) -> float:
+    def scan_learnt_scales(self, quadratic: Quadratic) -> list[tuple[Array, Array]]:
+        """`Block.scan` for each, with the others as they are."""
+        blocks, t = Blocks(self.point, quadratic), self.point.t[self.hyper.learnt]
+        terms = enumerate(self.model.spec.learnt)
+        return [blocks.marginal(k).scan(t[k], term.prior) for k, term in terms]
+
+    def update_scales(self, quadratic: Quadratic, scans: list[tuple[Array, Array]]) -> float:
         """Update each scale, allowing for the degrees of freedom used (MacKay 1992).
 
         Returns the largest move, in rough posterior sds.
         """
         hyper, t = self.hyper, self.point.t
         before = t.copy()
-        used = len(quadratic.root) - quadratic.prior_precision @ (quadratic.root**2).sum(axis=1)
+        used = quadratic.root.shape[1] - quadratic.prior_precision @ (quadratic.root**2).sum(axis=1)
         for sds, effects, within, precision in zip(
             hyper.sds, self.point.effects, quadratic.within, quadratic.precisions
         ):
@@ -175,6 +189,12 @@ class _Fitter:
             t[sds] += _SD_MOVES[np.nan_to_num(values, nan=-np.inf).argmax(axis=0), 0]
             self.t_root[sds, sds] = np.diag(1 / np.sqrt(2 + degrees**2 * 2 / len(effects)))
             used += degrees.sum()
+        # Smooths that can stand in for one another would overshoot if all went the whole way.
+        for k, (grid, weights) in enumerate(scans, hyper.learnt.start):
+            peak, near = grid[weights.argmax()], np.abs(grid - grid[weights.argmax()]) < 2
+            centre = np.average(grid, weights=weights * near)
+            self.t_root[k, k] = max(np.sqrt(weights @ (near * (grid - peak) ** 2)), 0.02)
+            t[k] += np.clip((centre - t[k]) * (1.0 if len(scans) == 1 else 0.7), -2.5, 2.5)
         if n := hyper.n_constants:
             used = min(used, 0.95 * self.model.data.weights.sum()) * (hyper.scale is not None)
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from skbayes.model.data import Model
 from skbayes.model.densities import location_log_density, location_precision
 from skbayes.samplers.laplace.likelihood import Derivatives
+from skbayes.samplers.laplace.subspace import find_frame, is_wide, multiply
 from skbayes.support.slices import spans
 from skbayes.support.types import Array, Matrix
 
@@ -38,8 +39,12 @@ class Quadratic:
     precisions : list of ndarray of shape (n_effects, n_effects)
         The prior precision of each grouping's effects.
     prior_precision : ndarray of shape (n_coefficients,)
-    curvature, root : ndarray of shape (n_coefficients, n_coefficients)
-        The marginal precision of the coefficients; ``root @ root.T`` is its inverse.
+    frame : Frame or None
+        For a wide model, the directions of the coefficients that are approximated in full.
+    curvature : ndarray
+        The marginal precision of the coefficients, or of the amounts of any frame's directions.
+    root : ndarray of shape (n_coefficients, n_directions)
+        ``root @ root.T`` is their covariance. `framed_root` is the same for those amounts.
     regression : list of ndarray of shape (n_levels, n_effects, n_coefficients)
         How the effects' conditional means move with the coefficients.
     theta_step, effect_steps
@@ -52,17 +57,30 @@ class Quadratic:
         self.model, self.information = model, derivatives.information
         spec, data = model.spec, model.data
         self.precisions = [inverse.T @ inverse for inverse in map(np.linalg.inv, roots)]
-        self.prior_precision = location_precision(point.theta, spec.coefficient_densities)
-        gradient = location_log_density(point.theta, spec.coefficient_densities)[1]
+        densities = spec.densities_given(point.t)
+        self.prior_precision = location_precision(point.theta, densities)
+        gradient = location_log_density(point.theta, densities)[1]
         if spec.shrinkage is not None and point.shrunk_sds is not None:
             shrunk = spec.shrinkage.positions
             self.prior_precision[shrunk] = point.shrunk_sds**-2
             gradient[shrunk] = -point.theta[shrunk] / point.shrunk_sds**2
-        self.curvature = curvature = np.diag(self.prior_precision)
         for basis, span, score in zip(data.bases, spec.spans, derivatives.scores):
             gradient[span] += basis.transposed_times(score)
-        for (j, k), weights in self.information.items():
-            curvature[spec.spans[j], spec.spans[k]] += data.bases[j].cross(weights, data.bases[k])
+        self.frame = frame = None
+        if is_wide(model):
+            self.frame = frame = find_frame(
+                model, self.information, self.prior_precision, point.theta, gradient
+            )
+            image = multiply(model, self.information, frame.columns)
+            curvature = frame.columns.T @ (image + self.prior_precision[:, None] * frame.columns)
+            gradient = gradient @ frame.columns
+        else:
+            curvature = np.diag(self.prior_precision)
+            for (j, k), weights in self.information.items():
+                curvature[spec.spans[j], spec.spans[k]] += data.bases[j].cross(
+                    weights, data.bases[k]
+                )
+        self.curvature = curvature
 
         self.within = [self._within(k) for k in range(len(spec.groups))]
         self.between = {
@@ -76,19 +94,29 @@ class Quadratic:
         self.decrement = 0.0
         if spec.groups:
             sides = np.vstack([self._sides(k, point, derivatives) for k in range(len(spec.groups))])
+            if frame is not None:
+                sides = np.column_stack([sides[:, :-1] @ frame.columns, sides[:, -1]])
             solved = self._solve(sides)
             # This form stays positive definite however roughly the system was solved.
             removed = sides.T @ solved + solved.T @ (sides - self._multiply(solved))
             curvature -= removed[:-1, :-1]
             gradient -= removed[:-1, -1]
             self.decrement = removed[-1, -1]
-        self.root = inverse_root(curvature)
-        whitened = self.root.T @ gradient
+        self.framed_root = root = inverse_root(curvature)
+        whitened = root.T @ gradient
+        self.root = root if frame is None else frame.columns @ root
         self.theta_step = self.root @ whitened
         self.decrement += whitened @ whitened
         parts = [solved[s].reshape(*b.shape, -1) for s, b in zip(self.spans, point.effects)]
         self.regression = [-part[..., :-1] for part in parts]
-        self.effect_steps = [part[..., -1] - part[..., :-1] @ self.theta_step for part in parts]
+        if frame is not None and parts:
+            units = np.ones(len(point.theta))
+            for term in spec.learnt:
+                units[term.positions] = np.where(frame.places[term.positions] < 0, term.units, 1.0)
+            self.regression = [own @ (frame.columns.T / units**2) for own in self.regression]
+        self.effect_steps = [
+            part[..., -1] + own @ self.theta_step for part, own in zip(parts, self.regression)
+        ]
 
     def _within(self, k: int) -> Array:
         group, data = self.model.spec.groups[k], self.model.data

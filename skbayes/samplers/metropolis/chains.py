@@ -16,7 +16,7 @@ from skbayes.samplers.metropolis.proposal import Proposal
 from skbayes.samplers.request import Part, Request
 from skbayes.support.progress import progress
 from skbayes.support.slices import blocks
-from skbayes.support.types import Array
+from skbayes.support.types import Array, Numeric
 
 Surrogate = Callable[[Array], tuple[Array, Array]]
 """A cheap stand-in for a log likelihood: it returns values, and bounds on their errors."""
@@ -28,26 +28,32 @@ _PATIENT_THIN = 16  # Where more thinning than this is affordable, a poor first 
 
 @dataclass
 class Target:
-    """A log density, and optionally a `Surrogate` that settles most accept steps without its likelihood."""
+    """A log density, and optionally a `Surrogate` that settles most accept steps without its likelihood.
+
+    `transform` takes what is proposed to what these score, and also returns its log Jacobian.
+    """
 
     log_likelihood: LogDensity
     log_prior: LogDensity
     surrogate: Surrogate | None = None
+    transform: Callable[[Array], tuple[Array, Numeric]] = lambda points: (points, 0.0)
 
-    def exact(self, points: Array) -> Array:
+    def exact(self, proposed: Array) -> Array:
         """The log density, with minus infinity wherever it cannot be computed."""
-        values = self.log_likelihood(points) + self.log_prior(points)
+        points, values = self.transform(proposed)
+        values = values + self.log_likelihood(points) + self.log_prior(points)
         return np.where(values < np.inf, values, -np.inf)
 
-    def log_weights(self, points: Array, log_proposal: Array) -> tuple[Array, Array]:
+    def log_weights(self, proposed: Array, log_proposal: Array) -> tuple[Array, Array]:
         """Log importance weights, to within their second result of the truth."""
         if self.surrogate is None:
-            return self.exact(points) - log_proposal, np.zeros(len(log_proposal))
+            return self.exact(proposed) - log_proposal, np.zeros(len(log_proposal))
+        points, log_jacobian = self.transform(proposed)
         values, error_bound = self.surrogate(points)
-        values += self.log_prior(points) - log_proposal
+        values += self.log_prior(points) + log_jacobian - log_proposal
         if (rough := ~((error_bound < 0.5) & np.isfinite(values))).any():
             values[rough], error_bound[rough] = (
-                self.exact(points[:, rough]) - log_proposal[rough],
+                self.exact(proposed[:, rough]) - log_proposal[rough],
                 0.0,
             )
         return values, error_bound

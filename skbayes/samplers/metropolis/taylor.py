@@ -82,8 +82,9 @@ class TaylorSurrogate:
             np.multiply(x[k], x[k:], out=products[start : (start := start + len(x) - k)])
         return products
 
-    def __call__(self, theta: Array) -> tuple[Array, Array]:
-        """Return the approximate log likelihood of each column of `theta`, and its error bound."""
+    def __call__(self, points: Array) -> tuple[Array, Array]:
+        """Return the approximate log likelihood of each column of `points`, and its error bound."""
+        theta = points[: len(self.centre)]
         units = np.linalg.solve(self.root, theta - self.centre[:, None])
         parts = [self._polynomial(units[:, part]) for part in blocks(units.shape[1], 512)]
         value, error_bound = np.hstack(parts)

@@ -133,7 +133,9 @@ def _log_mass(model: Model, laplace: Laplace) -> float:
     likelihood, hyper = Likelihood(model), spec.hyper
     etas, t = likelihood.at(point.theta, point.effects), point.t[:, None]
     total = np.sum(likelihood.kernel(etas, t) + likelihood.normalizer(t))
-    total += location_log_density(point.theta, spec.coefficient_densities)[0].sum()
+    densities = spec.densities_given(point.t)
+    total += location_log_density(point.theta, densities)[0].sum()
+    total += np.log(densities[1, spec.is_learnt]).sum()
     total += hyper.log_prior(point.t) + quadratic.decrement / 2
     total += sum(np.linalg.slogdet(root)[1] for root in (quadratic.root, laplace.t_root))
     sequence = sorted(range(len(spec.groups)), key=lambda k: spec.groups[k].n_levels)

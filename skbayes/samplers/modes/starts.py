@@ -52,6 +52,7 @@ def starting_point(model: Model) -> Point:
         unit = spread if family.is_linear else 1.0
         unit = unit if group.predictor < spec.n_means else 0.5
         t[sds] = np.log(0.7 * unit / np.where(size > 0, size, 1.0))
+    t[hyper.learnt] = [term.prior.typical_log() - 1 for term in spec.learnt]
     point = Point(theta, [np.zeros((g.n_levels, len(g.sd))) for g in spec.groups], t)
     if (scales := spec.shrinkage) is not None:
         t[hyper.shrinkage] = scales.tau.typical_log(), scales.slab.typical_log()
@@ -135,6 +136,8 @@ def with_tilted_noise(model: Model, point: Point, k: int) -> Iterator[Start]:
     """
     spec, basis = model.spec, model.data.bases[k]
     for j in range(int(spec.predictors[k].intercept), min(basis.width, _MAX_TILTED)):
+        if spec.is_learnt[spec.spans[k].start + j]:
+            continue
         column = basis.times(np.eye(basis.width)[j])
         for sign in (1, -1) if np.ptp(column) else ():
             theta = point.theta.copy()
@@ -149,7 +152,7 @@ def _least_squares_step(model: Model, point: Point) -> Array:
     p = likelihood.parameters(likelihood.at(point.theta, point.effects), point.t[:, None])
     rate, basis = family.link.derivative(p.eta), data.bases[0]
     weights = data.weights * rate / family.spread(p) ** 2
-    precision = location_precision(point.theta, spec.coefficient_densities)[spec.spans[0]]
+    precision = location_precision(point.theta, spec.densities_given(point.t))[spec.spans[0]]
     root = inverse_root(basis.cross((weights * rate)[0], basis) + np.diag(precision))
     step = root @ (root.T @ basis.transposed_times((weights * (data.y - family.mean(p)))[0]))
     return step if family.is_linear else step / max(np.abs(basis.times(step)).max() / 2, 1.0)

@@ -118,7 +118,7 @@ def _wider_coefficients(survey: Survey) -> Specification | None:
     # Where the family fixes the variance, each trial or event counts as a row.
     counts = np.maximum(model.data.trials, model.data.y * spec.family.takes_rates)
     if not is_default.any() or not has_rows_to_spare(
-        model.data.weights @ counts, width / spec.n_means
+        model.data.weights @ counts, (width - spec.is_learnt.sum()) / spec.n_means
     ):
         return None
     loc, inverse_scale = spec.coefficient_densities[:2]

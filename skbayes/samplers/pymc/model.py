@@ -30,16 +30,25 @@ _RESERVED = (_ROWS, _CLASSES, "y", "weighted_likelihood")
 class Twin:
     """Builds the PyMC `model`. Effects are non-centred, but where `centred` gives their rough sd.
 
+    Coefficients with a learnt scale are centred in their `data_shares` of their precision.
+
     Attributes
     ----------
     theta, t, effects : tensors
         The basis coefficients, hyperparameters and effects, as the other samplers have them.
     """
 
-    def __init__(self, source: Model, centred: dict[int, float], labels: list[Any] | None) -> None:
+    def __init__(
+        self,
+        source: Model,
+        centred: dict[int, float],
+        labels: list[Any] | None,
+        data_shares: Any = 0.0,
+    ) -> None:
         """Given the `labels` of each grouping and then of the rows, name what a user may build on."""
         self.source, self.centred, self.is_named = source, centred, labels is not None
         spec, data = source.spec, source.data
+        self.data_shares = np.broadcast_to(data_shares, len(spec.pools))
         self._free: dict[Any, Any] = {}  # By a coefficient's position, or by what `_variable` got.
         self._logs: dict[str, Any] = {}
         self._angles: list[Any] = []
@@ -49,8 +58,9 @@ class Twin:
             self.theta = self._coefficients()
             if self.is_named:
                 values = pt.dot(np.vstack(spec.to_user(np.eye(len(spec.pools)))), self.theta)
-                for j, name in enumerate(spec.coefficient_names):
-                    self._name(name, values[j])
+                for term, span in zip(spec.predictors, spec.spans):
+                    for j in term.shown:
+                        self._name(term.names[j], values[span.start + j])
             etas = [
                 _times(basis, self.theta[span]) + offset
                 for basis, span, offset in zip(data.bases, spec.spans, data.offsets)
@@ -89,6 +99,11 @@ class Twin:
                 found[members[0]] = (theta - loc[members]) * inverse_scale[members]
             elif np.isfinite(pm.logp(own, theta).eval()).all():
                 found[members[0]] = theta
+        for term, t in zip(spec.learnt, point.t[hyper.learnt]):
+            shift = (t - term.prior.typical_log()) * self.data_shares[term.positions] - t
+            found[term.name, "coefficients"] = (
+                point.theta[term.positions] / term.units * np.exp(shift)
+            )
         for k, (group, root) in enumerate(zip(spec.groups, hyper.roots(point.t))):
             root = np.array([[self.centred[k]]]) if k in self.centred else root
             found[group.key] = np.linalg.solve(root, point.effects[k].T).T
@@ -135,7 +150,7 @@ class Twin:
             if priors.is_pymc_prior(prior):
                 standard = prior
             elif isinstance(prior, priors.Horseshoe) and spec.shrinkage is not None:
-                standard, unit = pm.Normal.dist(), self._horseshoe(spec.shrinkage)
+                standard, unit = pm.Normal.dist(), self._horseshoe(spec.shrinkage, theta)
             elif isinstance(prior, priors.Flat):
                 standard = pm.Flat.dist()
                 origin, unit = (values[members] for values in _flat_frame(self.source))
@@ -147,15 +162,31 @@ class Twin:
                     standard = getattr(pm, type(prior).__name__).dist(0, 1)
             values = self._variable(members[0], name, standard, (len(members),))
             theta = pt.set_subtensor(theta[members], origin + unit * values)
+        for term in spec.learnt:
+            scale = self._positive(term.name, term.prior)
+            sd = (scale / np.exp(term.prior.typical_log())) ** self.data_shares[term.positions]
+            key, name = (term.name, "coefficients"), f"{term.name}_coefficients"
+            values = self._variable(key, name, pm.Normal.dist(0, sd), term.units.shape)
+            theta = pt.set_subtensor(theta[term.positions], term.units * values * scale / sd)
         return theta
 
-    def _horseshoe(self, shrinkage: Shrinkage) -> Any:
-        tau, slab = (self._positive(*pair) for pair in shrinkage.positives().items())
+    def _horseshoe(self, shrinkage: Shrinkage, theta: Any) -> Any:
+        spec, (tau_prior, slab_prior), noise = self.source.spec, shrinkage.positives().items(), 1.0
+        if anchor := spec.noise_anchor:
+            logs = [self._logs[own.name] for own in spec.constants]
+            position = anchor[0] - spec.hyper.size
+            noise = pt.exp((logs[anchor[0]] if position < 0 else theta[position]) - anchor[1])
+        tau, slab = self._positive(*tau_prior, factor=noise), self._positive(*slab_prior)
         spike = tau * self._positive("local_shrinkage", shrinkage.local, shrinkage.units.shape)
         return shrinkage.units * spike * slab / pt.sqrt(spike**2 + slab**2)
 
     def _positive(
-        self, name: str, positive: PositivePrior, size: Any = (), shown: bool = True
+        self,
+        name: str,
+        positive: PositivePrior,
+        size: Any = (),
+        shown: bool = True,
+        factor: Any = 1.0,
     ) -> Any:
         match positive.prior:
             case priors.Exponential():
@@ -179,7 +210,9 @@ class Twin:
                         "values. Use a distribution on the positive numbers, such as "
                         "pm.LogNormal.dist(...)."
                     )
-        scaled = np.exp(positive.constants()[1]) * self._variable(name, name, standard, size)
+        scaled = (
+            factor * np.exp(positive.constants()[1]) * self._variable(name, name, standard, size)
+        )
         self._logs[name] = pt.log(scaled) / positive.power
         value = positive.shift + scaled ** (1 / positive.power)
         return self._name(name, value) if shown else value
@@ -228,11 +261,15 @@ def _times(basis: Basis, theta: Any) -> Any:
 
 
 def _by_kind(scaled: list[Any]) -> list[list[int]]:
-    """The coefficients that have each kind of prior."""
+    """The coefficients that have each kind of prior but a ridge, with the horseshoe's last."""
     kinds = defaultdict(list)
     for j, prior in enumerate(scaled):
         kinds[id(prior) if priors.is_pymc_prior(prior) else type(prior)].append(j)
-    return list(kinds.values())
+    return [
+        kinds[k]
+        for k in sorted(kinds, key=lambda k: k is priors.Horseshoe)
+        if k is not priors.Ridge
+    ]
 
 
 def _flat_frame(model: Model) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from skbayes.model.draws import Draws
-from skbayes.model.terms import Coefficients, Constant, GroupEffects, Shrinkage
+from skbayes.model.terms import Coefficients, Constant, GroupEffects, LearntScale, Shrinkage
 from skbayes.priors import is_pymc_prior
 from skbayes.samplers.driver import Sampler
 from skbayes.samplers.laplace.approximation import Laplace
@@ -35,7 +35,7 @@ class _Interrupted(BaseException):
 class PyMC(Sampler):
     """It cannot jump between modes, so it starts in each that matters, and R-hat then tells."""
 
-    name, terms = "pymc", (Coefficients, Constant, GroupEffects, Shrinkage)
+    name, terms = "pymc", (Coefficients, Constant, GroupEffects, LearntScale, Shrinkage)
     hands_over, tries_short_runs, max_repairs = False, True, 2
 
     @staticmethod
@@ -46,11 +46,14 @@ class PyMC(Sampler):
         stack.enter_context(_lock)
         stack.enter_context(kept_warning_filters())
         spec = self.spec = survey.model.spec
-        centred = {} if spec.needs_pymc else _well_determined(survey.laplace(survey.modes[0]))
-        twin = Twin(survey.model, centred, None)
+        laplace = None if spec.needs_pymc and not spec.learnt else survey.laplace(survey.modes[0])
+        centred = {} if laplace is None or spec.needs_pymc else _well_determined(laplace)
+        twin = Twin(survey.model, centred, None, 0.0 if laplace is None else _data_shares(laplace))
         self.request, self.model, self.attempt = request, twin.model, 0
         self.starts = _starts(survey, twin, request.chains)
-        self.target = request.target_accept or (0.95 if spec.groups or spec.shrinkage else 0.8)
+        self.target = request.target_accept or (
+            0.95 if spec.hyper.size > spec.hyper.n_constants else 0.8
+        )
         t = pt.stack(twin.t) if twin.t else pt.zeros(0)
         self.sizes = [len(spec.coefficient_names), *(g.n_levels * len(g.sd) for g in spec.groups)]
         with twin.model:
@@ -87,6 +90,14 @@ def _starts(survey: Survey, twin: Twin, n_chains: int) -> dict[str, Any]:
     values = [twin.initial_values(survey.laplace(mode).point) for mode in modes]
     values += [{}] * has_unknown_priors  # The survey took those for flat, and so missed their peak.
     return {"init": "adapt_diag", "initvals": [values[k % len(values)] for k in range(n_chains)]}
+
+
+def _data_shares(laplace: Laplace) -> Array:
+    """The part of each coefficient's marginal precision that is not its prior's."""
+    quadratic = laplace.quadratic
+    if quadratic.frame is not None:
+        return quadratic.frame.diagonal / (quadratic.frame.diagonal + quadratic.prior_precision)
+    return np.clip(1 - quadratic.prior_precision * (quadratic.root**2).sum(axis=1), 0.0, 1.0)
 
 
 def _well_determined(laplace: Laplace) -> dict[int, float]:

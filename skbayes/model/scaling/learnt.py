@@ -1,0 +1,106 @@
+"""Which coefficients share a learnt scale, and that scale's prior."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skbayes import priors
+from skbayes.design.design import Design
+from skbayes.design.layout import Layout
+from skbayes.model.densities import PositivePrior
+from skbayes.model.moments import Moments
+from skbayes.model.scaling.groups import scale_positive
+from skbayes.model.scaling.settings import choose_priors
+from skbayes.model.terms import LearntScale
+from skbayes.support.types import Array
+
+DEFAULT_SMOOTH_SD = priors.HalfCauchy(1, autoscale=True)
+_RIDGE = priors.Ridge()
+WIGGLE = priors.Ridge(autoscale=False)  # Holds the place of a smooth's prior, in its columns.
+
+
+@dataclass
+class FormulaPriors:
+    """The priors of one formula, unscaled. None is the weak default.
+
+    Attributes
+    ----------
+    coefficients : list
+        That of each column, after the intercept's if the argument reaches it.
+    named : list of int
+        Which of those the user gave in a dict.
+    sds : dict
+        That of each smooth's sd, by its name.
+    """
+
+    layout: Layout
+    label: str | None
+    coefficients: list[Any]
+    named: list[int]
+    sds: dict[str, Any]
+
+    @classmethod
+    def choose(
+        cls,
+        argument: str,
+        value: Any,
+        aliases: list[tuple[str, ...]],
+        design: Design,
+        role: str,
+        label: str | None = None,
+    ) -> "FormulaPriors":
+        """Look up the user's `value`. A `label` is that of a linear predictor other than the mean's."""
+        layout, in_dict = design.predictors[role], isinstance(value, Mapping)
+        first, keys = len(aliases) - len(layout.columns), []
+        for smooth in layout.smooths:
+            texts = (smooth.name, smooth.term)
+            keys.append([f"sd({label}({text}))" if label else f"sd({text})" for text in texts])
+            keys[-1] += [f"sd({text})" for text in texts]
+        given = choose_priors(argument, value, [*aliases, *keys], design, [layout])
+        sds = {
+            own[0]: prior if in_dict else None for own, prior in zip(keys, given[len(aliases) :])
+        }
+        given = given[: len(aliases)]
+        named = [j for j, prior in enumerate(given) if in_dict and prior is not None]
+        # What sets the level of the linear predictor is not shrunk towards zero, unless by name.
+        sets_level = [True] * first + [c.is_cell and not layout.intercept for c in layout.columns]
+        for j, is_level in enumerate(sets_level):
+            if is_level and isinstance(given[j], priors.Ridge) and (j < first or not in_dict):
+                given[j] = None
+            elif not is_level and given[j] is None and layout.shrunk:
+                given[j] = _RIDGE
+        for j in (j for smooth in layout.smooths for j in smooth.wiggles):
+            given[first + j] = WIGGLE
+        return cls(layout, label, given, named, sds)
+
+    def scales(
+        self, factors: Array, moments: Moments, unit: float, starts: list[int]
+    ) -> Iterator[LearntScale]:
+        """Yield the ridge and each smooth, given the `factors` that the priors were scaled by.
+
+        `starts` are the positions of the first column among all coefficients, for each class.
+        """
+
+        def term(name: str, columns: Array, units: Array, *prior: Any) -> LearntScale:
+            return LearntScale(
+                name, np.add.outer(starts, columns).ravel(), np.tile(units, len(starts)), *prior
+            )
+
+        given = self.coefficients[len(self.coefficients) - len(factors) :]
+        shrunk = [j for j, p in enumerate(given) if type(p) is priors.Ridge and p is not WIGGLE]
+        if shrunk:
+            if any(given[j] is not given[shrunk[0]] != given[j] for j in shrunk):
+                raise ValueError("A formula has one ridge: give each name the same Ridge(...).")
+            prior = priors.HalfCauchy(given[shrunk[0]].scale or 1 / math.sqrt(len(shrunk)))
+            name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
+            yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
+        for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):
+            columns, size = np.array(smooth.wiggles), 1.0
+            if smooth.is_by_number:
+                squares = moments.squares[columns] / moments.total + moments.mean[columns] ** 2
+                size = math.sqrt(squares.sum()) or 1.0
+            prior = DEFAULT_SMOOTH_SD if prior is None else prior
+            yield term(name, columns, factors[columns] / size, prior, scale_positive(prior, unit))
