@@ -19,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import skbayes
 from benchmarks.common import publish
-from benchmarks.simulator import CLASSES, Case, Group, World
+from benchmarks.simulator import CLASSES, Case, Group, Smooth, World
 from skbayes import priors as P
 from skbayes.model.densities import PositivePrior
 
@@ -27,6 +27,8 @@ N_KEPT = 100
 ALPHA = 0.01  # The chance that a right sampler fails anywhere in a whole run.
 _SLOPE = ("Intercept", "x0")
 _SHRUNK = P.Horseshoe(global_scale=0.3, autoscale=False)
+_RIDGE, _NOISE = {"prior_coef": P.Ridge(0.1, autoscale=False)}, {"prior_sigma": P.Gamma(4, 4)}
+_CURVE = Smooth("x0", 8, P.HalfNormal(2))
 
 CASES = [
     Case("Gaussian, 4 rows", "gaussian", 4),
@@ -209,6 +211,34 @@ CASES = [
         12,
         {"aux_formula": "1", "prior_aux": P.Normal(1, 0.3), "prior_group_sd": P.Gamma(6, 24)},
         (Group("g", 3), Group("g", 3, _SLOPE, of="shape")),
+    ),
+    Case("Gaussian ridge, 8 rows by 12", "gaussian", 8, _RIDGE, n_columns=12),
+    Case("logistic ridge", "binary", 30, _RIDGE, n_columns=4),
+    Case("three classes, ridge", "multiclass", 30, _RIDGE, n_columns=2),
+    Case(
+        "logistic ridge, 20 rows by 210",
+        "binary",
+        20,
+        {"prior_coef": P.Ridge(0.005, autoscale=False)},
+        n_columns=210,
+    ),
+    Case("Gaussian ridge, groups", "gaussian", 24, _RIDGE | _NOISE, (Group("g", 4),), 5),
+    Case("binomial ridge, groups", "binomial", 16, _RIDGE, (Group("g", 4),), 3),
+    Case("Gaussian smooth", "gaussian", 25, smooths=(_CURVE,)),
+    Case(
+        "Poisson smooth and cyclic smooth",
+        "poisson",
+        30,
+        n_columns=2,
+        smooths=(Smooth("x0", 6, P.HalfNormal(0.5)), Smooth("x1", 6, P.HalfNormal(0.5), period=2)),
+    ),
+    Case(
+        "Gaussian smooths of the mean and sigma, groups",
+        "gaussian",
+        40,
+        {"sigma_formula": "x0", "prior_sigma": P.Normal(0, 0.3)},
+        (Group("g", 4),),
+        smooths=(_CURVE, Smooth("x0", 5, P.HalfNormal(0.4), of="sigma")),
     ),
 ]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import interpolate, linalg, special, stats
 
 from skbayes import priors
 
@@ -45,6 +45,48 @@ class Group:
 
 
 @dataclass
+class Smooth:
+    """A smooth of a column that is also a plain term, in the main formula or in that `of` a parameter."""
+
+    column: str
+    k: int
+    sd: Any
+    period: float | None = None
+    of: str | None = None
+
+    @property
+    def term(self) -> str:
+        """The term as a formula has it."""
+        return f"s({self.column}, k={self.k}{f', period={self.period}' if self.period else ''})"
+
+    @property
+    def sd_name(self) -> str:
+        """The name of its sd."""
+        return f"sd(log_{self.of}({self.term}))" if self.of else f"sd({self.term})"
+
+    def curve(self, x: Any, rng: np.random.Generator) -> Any:
+        """Draw its values for an sd of 1. All but the last two of `x` are training rows."""
+        if self.period:
+            waves = np.arange(1, self.k // 2 + 1)
+            angles = 2 * np.pi * np.outer(x, waves) / self.period
+            a, b = rng.normal(size=(2, len(waves))) / waves**2 / np.sqrt((waves**-4.0).sum())
+            return np.cos(angles) @ a + np.sin(angles) @ b
+        knots = np.quantile(x[:-2], np.linspace(0, 1, self.k))
+        fine = np.linspace(knots[:-1], knots[1:], 101)
+        bends = interpolate.CubicSpline(knots, np.eye(self.k), bc_type="natural")(fine, 2)
+        penalty = np.trapezoid(
+            bends[..., None] * bends[..., None, :], fine[..., None, None], axis=0
+        )
+        covariance = linalg.pinvh(penalty.sum(axis=0), rtol=1e-11)
+        values = rng.multivariate_normal(
+            np.zeros(self.k), covariance / covariance.diagonal().mean()
+        )
+        spline = interpolate.CubicSpline(knots, values, bc_type="natural")
+        nearest = np.clip(x, knots[0], knots[-1])
+        return spline(nearest) + spline(nearest, 1) * (x - nearest) * (self.of is None)
+
+
+@dataclass
 class Case:
     """A model with fixed priors, and the size of its data. `options` go to the estimator.
 
@@ -57,6 +99,7 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     groups: tuple[Group, ...] = ()
     n_columns: int = 1
+    smooths: tuple[Smooth, ...] = ()
 
     def __post_init__(self) -> None:
         fixed = {"prior_intercept": priors.Normal(0.5, 1), "prior_coef": priors.Normal(0, 0.7)}
@@ -71,16 +114,24 @@ class Case:
         """The model in lme4 notation."""
         terms = [f"x{k}" for k in range(self.n_columns)]
         terms += ["offset(shift)"] * (self.family != "multiclass")  # It cancels in the softmax.
-        return " + ".join([*terms, *(group.term for group in self.groups if not group.of)])
+        return " + ".join(
+            [*terms, *(own.term for own in (*self.smooths, *self.groups) if not own.of)]
+        )
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """The options, with the group terms written into their formulas."""
+        """The options, with the smooths and group terms written into their formulas and priors."""
         arguments = dict(self.options)
-        for group in (group for group in self.groups if group.of):
-            arguments["sigma_formula" if group.of == "sigma" else "aux_formula"] += (
-                f" + {group.term}"
-            )
+        for own in (own for own in (*self.smooths, *self.groups) if own.of):
+            arguments["sigma_formula" if own.of == "sigma" else "aux_formula"] += f" + {own.term}"
+        for smooth in self.smooths:
+            name = {None: "prior_coef", "sigma": "prior_sigma"}.get(smooth.of, "prior_aux")
+            if not isinstance(prior := arguments[name], dict):
+                keys = (
+                    ["Intercept", "x0"] if smooth.of else [f"x{k}" for k in range(self.n_columns)]
+                )
+                arguments[name] = dict.fromkeys(keys, prior)
+            arguments[name][smooth.sd_name] = smooth.sd
         return arguments
 
 
@@ -146,6 +197,11 @@ class World:
                 0, tau * np.sqrt(slab**2 * local**2 / (slab**2 + tau**2 * local**2))
             )
             self.truth |= {"global_shrinkage": tau, "slab_scale": slab}
+        elif isinstance(prior, priors.Ridge):
+            scale = self.truth.setdefault(
+                "ridge_scale", draw(priors.HalfStudentT(4, prior.scale), self.rng)
+            )
+            slopes = self.rng.normal(0, scale, len(names))
         else:
             slopes = draw(prior, self.rng, len(names))
         intercept = draw(options["prior_intercept"], self.rng)
@@ -156,7 +212,18 @@ class World:
             for name, value in zip(["Intercept", *names[:4]], [intercept, *slopes])
         }
         eta = intercept + table[names].to_numpy() @ slopes + table["shift"].to_numpy()
-        return eta + self._group_terms(None, "{}" + label)
+        return (
+            eta + self._smooths(None, "Intercept" + label) + self._group_terms(None, "{}" + label)
+        )
+
+    def _smooths(self, of: str | None, intercept: str) -> Any:
+        """Each row's sum of one formula's smooths, centred. Their means move the `intercept`."""
+        total = np.zeros(len(self.everything))
+        for smooth in (smooth for smooth in self.case.smooths if smooth.of == of):
+            sd = self.truth[smooth.sd_name] = draw(smooth.sd, self.rng)
+            total += sd * smooth.curve(self.everything[smooth.column].to_numpy(), self.rng)
+        self.truth[intercept] -= total[:-2].mean()
+        return total - total[:-2].mean()
 
     def _group_terms(self, of: str | None, pattern: str) -> Any:
         """Each row's sum of one formula's group terms. `pattern` makes an effect's name."""
@@ -175,7 +242,8 @@ class World:
         else:
             slope = 0.0
         intercept = self.truth[pattern.format("Intercept")] = level - slope * self.X["x0"].mean()
-        return np.exp(intercept + slope * x + self._group_terms(name, pattern))
+        curves = self._smooths(name, pattern.format("Intercept"))
+        return np.exp(intercept + slope * x + curves + self._group_terms(name, pattern))
 
     def _effects(self, group: Group, pattern: str) -> Any:
         size, names = len(group.effects), [pattern.format(effect) for effect in group.effects]

@@ -218,7 +218,7 @@ def learn_design(
     table: Table,
     weights: Array | None,
     handle_unknown: str,
-    of_probability: bool,
+    of_probability: bool = False,
 ) -> Design:
     """Learn levels and transforms from the training rows, none of which has a weight of zero.
 

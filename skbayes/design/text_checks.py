@@ -15,6 +15,7 @@ _NUMBER = re.compile(
     r"[-+\u2212(']?[$€£¥]? ?-?[.,]?\d[\d.,'\u00a0\u202f ]{0,40}?(?:[eE][-+]?\d+)?[%)-]?"
     r"(?P<unit>\s?[^\W\d_][\w/²³]{0,9}|\s?[°%$€£¥]\w?)?"
 )
+_NUMBERED = re.compile(r"\s*\d\d?[.)] [^\W\d_]{2}")  # A survey's label, such as "2. Married".
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}"
     r"|[A-Za-z]{3,9} \d\d?, \d{4})(?:[ T]\d\d?:\d\d.*)?"
@@ -48,7 +49,9 @@ def check_predictor_text(column: Column, weights: Array | None) -> None:
             f"Column {name!r} holds dates, such as {labels[0]!r}. Encode them as numbers (days "
             f"since a start, or the month), or drop the column. {as_levels}"
         )
-    matches = [_NUMBER.fullmatch(text.strip()) for text in labels]
+    matches = [
+        None if _NUMBERED.match(text) else _NUMBER.fullmatch(text.strip()) for text in labels
+    ]
     many = len(labels) > _FEW_LABELS
     is_banded = (
         len(labels) <= _MANY_LABELS

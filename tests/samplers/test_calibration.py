@@ -4,12 +4,14 @@ A case alone has too few replications here to show more than a gross fault, so s
 also pooled. A slight fault in a single case needs the full run.
 """
 
+import re
+
 import pandas as pd
 import pytest
 
 from benchmarks.calibration import ALPHA, CASES, joint_p_value, replicate, run
 
-SCALED = [case for case in CASES if case.groups or "horseshoe" in case.name]
+SCALED = [case for case in CASES if case.groups or re.search("horseshoe|ridge|smooth", case.name)]
 POOLS = {
     "fixed prior scales": [case for case in CASES if case not in SCALED],
     "learnt prior scales, Gaussian": [case for case in SCALED if case.family == "gaussian"],

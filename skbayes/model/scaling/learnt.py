@@ -17,7 +17,10 @@ from skbayes.model.scaling.settings import choose_priors
 from skbayes.model.terms import LearntScale
 from skbayes.support.types import Array
 
-DEFAULT_SMOOTH_SD = priors.HalfCauchy(1, autoscale=True)
+# Where the classes can be separated, a scale's posterior has its prior's tail. So that must leave
+# the coefficients a mean and an sd, which a half-Cauchy's would not.
+_DF = 4
+DEFAULT_SMOOTH_SD = priors.HalfStudentT(_DF, 1, autoscale=True)
 _RIDGE = priors.Ridge()
 WIGGLE = priors.Ridge(autoscale=False)  # Holds the place of a smooth's prior, in its columns.
 
@@ -94,7 +97,7 @@ class FormulaPriors:
         if shrunk:
             if any(given[j] is not given[shrunk[0]] != given[j] for j in shrunk):
                 raise ValueError("A formula has one ridge: give each name the same Ridge(...).")
-            prior = priors.HalfCauchy(given[shrunk[0]].scale or 1 / math.sqrt(len(shrunk)))
+            prior = priors.HalfStudentT(_DF, given[shrunk[0]].scale or 1 / math.sqrt(len(shrunk)))
             name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
             yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
         for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):

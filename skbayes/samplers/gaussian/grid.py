@@ -60,7 +60,7 @@ class Grid:
         squares += sum(np.sum((own[:, :-1] @ spectrum.origin) ** 2) for own in rows)
         size = math.log(squares / total) / 2
         low = min(math.log(spectrum.residual / total) / 2, typical[0]) - 3
-        high = max(size, typical[0]) + 1 + 45 / max(total - 1 - len(spectrum.dense), 1)
+        high = max(size, typical[0]) + 3 + 45 / max(total - 1 - len(spectrum.dense), 1)
         if len(typical) == 1:
             return np.array([low, 0.0]), np.array([high, 0.0])
         sizes = np.concatenate(
