@@ -1,5 +1,6 @@
 """Diagnose a run of MCMC."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from skbayes.support.types import Array
 
 MAX_R_HAT = 1.01
 MIN_ESS_SHARE = 0.1
-_N_WORST = 3
+_N_WORST, _MANY = 3, 300
 
 
 def independent(spec: Specification, draws: Draws, sampler: str) -> Result:
@@ -24,8 +25,12 @@ def independent(spec: Specification, draws: Draws, sampler: str) -> Result:
 
 
 def diagnose(spec: Specification, draws: Draws, n_repairs: int) -> dict[str, Any]:
-    """Check the population-level parameters and the worst-placed of any effects and wiggles."""
+    """Check the population-level parameters, and the worst-placed of those that come in crowds."""
     names, values = draws.table(spec)
+    if len(names) > _MANY:
+        kept = np.isin(names, spec.coefficient_names, invert=True)
+        kept[_worst_placed(values, draws.n_chains, _MANY // 10)] = True
+        names, values = list(compress(names, kept)), values[kept]
     for group in (group for group in spec.groups if group.key in draws.arrays):
         flat = draws[group.key].reshape(-1, len(draws))
         worst = _worst_placed(flat, draws.n_chains)
@@ -83,7 +88,7 @@ def _record(
     }
 
 
-def _worst_placed(effects: Array, n_chains: int) -> Array:
+def _worst_placed(effects: Array, n_chains: int, count: int = _N_WORST) -> Array:
     """Screen all effects cheaply: the most autocorrelated, and those whose chains differ most."""
     scores = []
     for rows in blocks(len(effects), 2**17 / effects.shape[1]):
@@ -91,4 +96,4 @@ def _worst_placed(effects: Array, n_chains: int) -> Array:
         squares = np.vecdot(centred, centred) + 1e-300
         sums = centred.reshape(len(centred), n_chains, -1).sum(axis=2)
         scores.append([np.vecdot(centred[:, 1:], centred[:, :-1]), np.vecdot(sums, sums)] / squares)
-    return np.unique(np.argsort(np.hstack(scores), axis=1)[:, -_N_WORST:])
+    return np.unique(np.argsort(np.hstack(scores), axis=1)[:, -count:])

@@ -176,7 +176,18 @@ class Assembly:
         found = Blocks(point, quadratic).in_sequence(self.shrunk) if terms else []
         for scale, (term, own) in enumerate(zip(terms, found), self.hyper.learnt.start):
             rank, width = own.directions.shape
-            records.append((start, width, rank, n_earlier, scale, sum(map(len, pseudo_data))))
+            records.append(
+                (
+                    start,
+                    width,
+                    rank,
+                    n_earlier,
+                    scale,
+                    sum(map(len, pseudo_data)),
+                    point.t[scale],
+                    0.0,
+                )
+            )
             pseudo_data += [term.units, own.diagonal, own.information, own.scores]
             pseudo_data += [own.directions**2 @ own.diagonal, own.directions.ravel()]
             pseudo_data.append(own.coupling.T.ravel())

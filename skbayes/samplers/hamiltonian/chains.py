@@ -7,6 +7,7 @@ import numpy as np
 
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
+from skbayes.samplers.hamiltonian.conditioning import stretching_curvatures
 from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH, Chain, Metric, Run
 from skbayes.samplers.hamiltonian.units import entry_point, link
 from skbayes.samplers.laplace.approximation import Laplace
@@ -21,13 +22,14 @@ _HALF_ORBIT, _MOST_ROUNDING = 3.3, 1.25
 
 @dataclass
 class Trace:
-    """What a run recorded. `heads` is described in `Run`, and `sums` in `Chain`."""
+    """What a run recorded. `heads` is described in `Run`, `sums` in `Chain`, and `scales` in `Chains`."""
 
     values: Array
     statistics: dict[str, Array]
     heads: Array
     sums: Array
     n_transitions: int
+    scales: Array
 
 
 class Chains:
@@ -120,6 +122,7 @@ class Chains:
             run.heads,
             sums,
             len(run.heads) * thin,
+            self._scales(),
         )
 
     def move(self, position: Array, n_transitions: int) -> tuple[Array, Array]:
@@ -161,13 +164,17 @@ class Chains:
         some = some + (trace.values.mean(axis=1) - some.mean(axis=1))[:, None]
         theta, effects, t = assembly.split(some)
         likelihood = Likelihood(model)
-        derivatives = likelihood.derivatives(likelihood.linear_predictors(theta, effects), t)
+        etas = likelihood.linear_predictors(theta, effects)
+        derivatives = likelihood.derivatives(etas, t)
         if not all(
             np.isfinite(v).all() for v in [*derivatives.scores, *derivatives.information.values()]
         ):
             return
         quadratic = Quadratic(model, point, hyper.roots(point.t), derivatives)
         _, _, coordinates, shrunk, pool = assembly.program(point, quadratic)
+        if model.spec.learnt and not model.spec.family.is_linear:
+            stretching = stretching_curvatures(point, quadratic, likelihood, theta, etas, t)
+            coordinates.blocks["dilation"] = _dilations(trace, hyper.learnt, stretching)
         self.program = self.program._replace(coordinates=coordinates, shrunk=shrunk, pool=pool)
         scale = np.ones(assembly.size)
         scale[: hyper.size] = self._scales()[: hyper.size]
@@ -201,6 +208,18 @@ class Chains:
             middle = _power(_power(steepness, 0.5) @ spread @ _power(steepness, 0.5), 0.25)
             scale[:n_dense] = 0.0
             self.metric = Metric(scale, middle @ root @ frame)
+
+
+def _dilations(trace: Trace, scales: slice, stretching: Array) -> Array:
+    """Mix the pseudo-data's path with plain stretching, so that each log scale is least held back.
+
+    Along either, the density curves more than the scale's own posterior does. The mixture with the
+    least curvature weighs each by the other's excess.
+    """
+    moments = trace.sums[:, scales] / trace.n_transitions
+    own = 1 / (moments[1] - moments[0] ** 2)
+    excess = np.maximum((moments[3] - moments[2] ** 2) / trace.scales[scales] ** 2 - own, 0.0)
+    return np.nan_to_num(excess / (excess + np.maximum(stretching - own, own / 4)))
 
 
 def _power(matrix: Array, exponent: float) -> Array:

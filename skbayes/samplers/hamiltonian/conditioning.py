@@ -14,8 +14,12 @@ from scipy import sparse
 from skbayes.model.data import Model
 from skbayes.model.hyperparameters import Hyperparameters
 from skbayes.samplers.laplace.blocks import Blocks
+from skbayes.samplers.laplace.likelihood import Likelihood
 from skbayes.samplers.laplace.quadratic import Point, Quadratic, effect_columns
+from skbayes.support.slices import spans
 from skbayes.support.types import Array, Matrix
+
+_STRETCH = 0.01
 
 
 @dataclass
@@ -127,3 +131,28 @@ def whiten_coefficients(
     shares[:, :-1] /= np.maximum(explained, 1.0)
     shares[:, -2 if hyper.scale is None else hyper.scale] = np.maximum(1 - explained[:, 0], 0.0)
     return np.ascontiguousarray(np.vstack([root.T, following])), shares, information, scores
+
+
+def stretching_curvatures(
+    point: Point,
+    quadratic: Quadratic,
+    likelihood: Likelihood,
+    theta: Array,
+    etas: list[Array],
+    t: Array,
+) -> Array:
+    """How sharply the log likelihood falls, on average over draws, as each block is stretched."""
+    spec, none, found = likelihood.spec, np.zeros(0, int), []
+    free, bases = np.flatnonzero(~spec.is_learnt), likelihood.data.bases
+    regression = Blocks(point, quadratic).free(free, none)[1]
+    for term, span in zip(spec.learnt, spans(len(term.units) for term in spec.learnt)):
+        step = np.zeros(theta.shape)
+        step[term.positions] = _STRETCH * theta[term.positions]
+        step[free] = regression[:, span] @ step[term.positions]
+        moves = [basis.times(step[own]).T for basis, own in zip(bases, spec.spans)]
+        below, at, above = (
+            likelihood.kernel([eta + sign * move for eta, move in zip(etas, moves)], t).mean()
+            for sign in (-1, 0, 1)
+        )
+        found.append(abs(2 * at - below - above) / _STRETCH**2)
+    return np.array(found)

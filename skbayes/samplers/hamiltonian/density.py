@@ -74,8 +74,9 @@ def log_density(
         k = order[j]
         shift[k] = free[j] if j < n_free else amounts[j]
         values[n_hyper + k] = centre[k] + shift[k]
-        value, theta_adjoint[k] = location_log_density(values[n_hyper + k], priors.location[k])
-        total += value
+        if j < n_free:
+            value, theta_adjoint[k] = location_log_density(values[n_hyper + k], priors.location[k])
+            total += value
     for k in range(n_positive):
         noise = values[priors.anchor] - priors.log_unit if k == priors.tau else 0.0
         value, derivative = positive_log_density(position[k] - noise, priors.positive[k])

@@ -128,7 +128,9 @@ class JumpingChains:
             values[:, draw], statistics[:, draw] = self.states[k][2 * size + order], steps[:, -1]
             statistics[-1, draw] = steps[-1].any()
             bar.update(thin)
-        return Trace(values, dict(zip(NUTS_STATISTICS, statistics)), values[:0], values[:0], 0)
+        return Trace(
+            values, dict(zip(NUTS_STATISTICS, statistics)), values[:0], values[:0], 0, values[:0]
+        )
 
     def _advance(self, k: int) -> Array:
         """Make one transition and one jump; return the transition's statistics."""

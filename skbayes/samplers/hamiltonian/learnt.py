@@ -3,6 +3,9 @@
 Each coefficient is first given the sd that its own information and the scale imply. Along the
 block's directions that is then corrected to the mean and sd of their pseudo-data, whose information
 and scores are multiplied by k as the noise changes. The map is exact whatever those are.
+
+Where classes can be separated, the posterior is a cone that grows with the scale, as no pseudo-data
+say. So a share of any change in the log scale, the *dilation*, stretches the coefficients instead.
 """
 
 from typing import Any
@@ -59,29 +62,36 @@ def transform_learnt(
     own, earlier = amounts[start : start + width], amounts[start - block["n_earlier"] : start]
     u, z, work = whitened[start:], vectors[_Z, start : start + width], vectors[_WORK, :rank]
     along, scores = vectors[_ALONG, start : start + rank], vectors[_SCORES, start : start + rank]
-    prior, total, in_k = exp(-2.0 * log_scale), 0.0, 0.0
+    log_stretch, is_whole = block["dilation"] * (log_scale - block["centre"]), rank == width
+    stretch, log_scale = exp(log_stretch), log_scale - log_stretch
+    prior, total, in_k, in_stretch = exp(-2.0 * log_scale), 0.0, 0.0, 0.0
     if not backward:
         for j in range(width):
             precision = k * diagonal[j] + prior
             z[j] = u[j] / np.sqrt(precision)
             total -= 0.5 * log(precision)
-        fill(along, 0.0)
-        add_dots(along, z, directions, _FIRST)
+        if is_whole:  # The position is along the directions already.
+            copy(along, z)
+            fill(z, 0.0)
+        else:
+            fill(along, 0.0)
+            add_dots(along, z, directions, _FIRST)
         copy(scores, by_direction[1])
         add_dots(scores, earlier, coupling, _FIRST)
         for i in range(rank):
             variance = 1.0 / (k * information[i] + prior)
             gain = np.sqrt(variance * (k * diagonal_along[i] + prior))
-            work[i] = k * scores[i] * variance + (gain - 1.0) * along[i]
+            work[i] = k * scores[i] * variance + (gain - (not is_whole)) * along[i]
             total += log(gain)
         add_combination(z, work, directions, _FIRST)
         for j in range(width):
-            own[j] = units[j] * z[j]
+            own[j] = stretch * units[j] * z[j]
             total -= 0.5 * prior * z[j] * z[j]
         return total - width * log_scale, 0.0
 
     for j in range(width):
-        own[j] = units[j] * own[j] - prior * z[j]
+        in_stretch += stretch * units[j] * own[j] * z[j]
+        own[j] = stretch * units[j] * own[j] - prior * z[j]
         total += prior * z[j] * z[j] - 1.0
     fill(work, 0.0)
     add_dots(work, own, directions, _FIRST)
@@ -93,8 +103,11 @@ def transform_learnt(
         total += 2.0 * through_mean + through_gain
         in_k += through_mean + 0.5 * through_gain
         add_scaled(earlier, work[i] * k * variance, coupling[i])
-        work[i] *= gain - 1.0
-    add_combination(own, work, directions, _FIRST)
+        work[i] *= gain - (not is_whole)
+    if is_whole:
+        copy(own, work)
+    else:
+        add_combination(own, work, directions, _FIRST)
     out = gradient[start:]
     for j in range(width):
         variance = 1.0 / (k * diagonal[j] + prior)
@@ -102,4 +115,4 @@ def transform_learnt(
         through_sd = out[j] * u[j] + 1.0
         total += prior * variance * through_sd
         in_k -= 0.5 * (1.0 - prior * variance) * through_sd
-    return total, in_k
+    return total + block["dilation"] * (in_stretch - total), in_k

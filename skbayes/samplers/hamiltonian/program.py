@@ -47,6 +47,8 @@ BLOCK = np.dtype(
         ("n_earlier", np.int64),  # How many coefficients just before it it is conditioned on.
         ("scale", np.int64),  # Its log scale, among the hyperparameters.
         ("pseudo_data", np.int64),
+        ("centre", np.float64),  # That log scale in the approximation.
+        ("dilation", np.float64),
     ]
 )
 

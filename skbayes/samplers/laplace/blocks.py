@@ -8,6 +8,7 @@ a straight line, whose wiggles follow their prior, nor for a curve that the data
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from skbayes.model.densities import PositivePrior, positive_log_density
 from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root
@@ -52,8 +53,9 @@ class Block:
             typical = np.quantile(self.diagonal, np.linspace(0.005, 0.995, 100))
             share = (len(self.diagonal) - len(variances)) / len(typical)
             values -= 0.5 * share * np.log1p(np.outer(typical, np.exp(2 * grid))).sum(axis=0)
-        weights = np.exp(np.nan_to_num(values - np.nanmax(values), nan=-np.inf))
-        return grid, weights / weights.sum()
+        if not np.isfinite(values).all():
+            raise np.linalg.LinAlgError("The pseudo-data have left the range of floats.")
+        return grid, special.softmax(values)
 
 
 class Blocks:
