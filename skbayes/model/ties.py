@@ -51,7 +51,7 @@ def count_ties(X: Matrix, weights: Array | None) -> Ties:
         columns, own = np.ascontiguousarray(X[rows].T), weights[rows]
         values = np.array([columns.min(axis=1), columns.max(axis=1), np.zeros(width)])
         ties, total = (
-            Ties(values, (columns == values[..., None]) @ own / own.sum()),
+            Ties(values, np.einsum("vjn,n->vj", columns == values[..., None], own / own.sum())),
             total + own.sum(),
         )
         found = found.merged(ties, own.sum() / total) if found else ties

@@ -56,13 +56,14 @@ class Directions:
 
         Returns the log determinant, the degrees of freedom used, and the cross-products left.
         """
-        nodes, which = np.unique(log_ratio, return_inverse=True)
-        parts = []
+        nodes, which, parts = log_ratio.ravel(), slice(None), []
+        if nodes.size * self.rows.size > _BLOCK_VALUES / 16:  # A grid repeats its nodes.
+            nodes, which = np.unique(nodes, return_inverse=True)
         for part in blocks(len(nodes), _BLOCK_VALUES / (len(self.sizes) + 1)):
-            left = 1 / (1 + np.exp(2 * nodes[part, None]) * self.sizes**2)
-            sums = -np.log(left).sum(axis=1), len(self.sizes) - left.sum(axis=1)
-            parts.append(np.column_stack([*sums, left @ self._products]))
-        found = np.vstack(parts)[which]
+            left = 1 / (1 + np.exp(2 * nodes[part]) * self.sizes[:, None] ** 2)
+            sums = -np.log(left).sum(axis=0), len(self.sizes) - left.sum(axis=0)
+            parts.append(np.column_stack([*sums, left.T @ self._products]))
+        found = np.concatenate(parts)[which].reshape(*log_ratio.shape, -1)
         return found[..., 0], found[..., 1], found[..., 2:]
 
     def draw(self, rng: np.random.Generator, sigma: Array, scale: Array, dense: Array) -> Array:

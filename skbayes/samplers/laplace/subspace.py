@@ -14,20 +14,15 @@ from skbayes.model.data import Model
 from skbayes.support.seeds import fixed_generator
 from skbayes.support.types import Array
 
-_WIDE, _MOST_DIRECTIONS, _LEAST_DIRECTIONS = 200, 400, 24
-_SPARSE_COST = 4  # How many dense products cost as much as a sparse one.
+_WIDE, _MOST_DIRECTIONS, _LEAST_DIRECTIONS = 200, 400, 12
+_SPARSE_SHARE = 1 / 8  # Of a sparse design's non-zeros. Its diagonal says most of the rest.
 
 
 def affordable_rank(model: Model, width: int) -> int:
     """How many directions of a block cost a gradient less than its rows do. All, if it is narrow."""
-    cost = sum(
-        _SPARSE_COST * basis.columns.nnz if sparse.issparse(basis.columns) else basis.columns.size
-        for basis in model.data.bases
-    )
-    rank = cost // width
-    if any(sparse.issparse(basis.columns) for basis in model.data.bases):
-        rank //= 4 * _SPARSE_COST
-    rank = min(max(rank, _LEAST_DIRECTIONS), len(model.data.y) * len(model.data.bases))
+    columns = (basis.columns for basis in model.data.bases)
+    cost = sum(_SPARSE_SHARE * own.nnz if sparse.issparse(own) else own.size for own in columns)
+    rank = min(max(int(cost / width), _LEAST_DIRECTIONS), len(model.data.y) * len(model.data.bases))
     return width if width <= _WIDE or rank > min(width / 2, _MOST_DIRECTIONS) else rank
 
 
