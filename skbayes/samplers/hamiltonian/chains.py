@@ -42,8 +42,8 @@ class Chains:
         size, n_hyper = assembly.size, assembly.hyper.size
         self.chains = [
             Chain(
-                np.zeros((4, 3 * size + assembly.width + 1)),
-                np.zeros((3, size)),
+                np.zeros((5, 3 * size + assembly.width + 1)),
+                np.zeros((4, size)),
                 np.zeros((MAX_DEPTH + 2, 3, size)),
                 np.zeros((4, size)),
                 np.array([size**-0.25, 0.0]),

@@ -6,6 +6,9 @@ subtrees, as Stan does (Betancourt 2017). The tree is built with a stack instead
 Unlike Stan's, a leapfrog step of size h kicks by tan(h / 2) and drifts by sin(h). That is just as
 reversible and volume-preserving, and is exact for a standard normal, which the coordinates and the
 metric nearly make the posterior. So only its departure from that limits the step.
+
+Where a step changes the energy too much, as in the neck of a funnel, it is halved until it does not
+(Bou-Rabee et al. 2025). If the way back would have taken longer steps, the trajectory ends there.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +23,9 @@ from skbayes.support.types import Array
 MAX_DEPTH = 10
 _MAX_ENERGY_ERROR = 1000.0
 _MAX_STEP = 1.15  # Three such steps pass half an orbit of a normal. Longer ones would overshoot.
-_CURRENT, _CANDIDATE, _ENDS = 0, 1, 2
+_STEP_ERROR, _MAX_HALVINGS = 2.0, 10
+_CURRENT, _CANDIDATE, _ENDS, _SPARE = 0, 1, 2, 4
+_SPARE_MOMENTUM = 3
 
 
 class Chain(NamedTuple):
@@ -30,8 +35,8 @@ class Chain(NamedTuple):
     log density. The first of `states` is the current one.
     """
 
-    states: Array  # (4, state size): current, candidate, and the two ends of the trajectory.
-    momenta: Array  # (3, size): at the two ends, and one spare row.
+    states: Array  # (5, state size): current, candidate, the two ends of the trajectory, and a spare.
+    momenta: Array  # (4, size): at the two ends, and two spare rows.
     subtrees: Array  # (MAX_DEPTH + 2, 3, size): the first, last and summed momentum of each.
     sums: Array  # (4, size): of the position, its square, the gradient and its square.
     tuning: Array  # The step size, and the number of transitions made so far.
@@ -72,6 +77,50 @@ def _evaluate(density: Any, program: Program, metric: Metric, state: Array, chai
         gradient[i] = dot(metric.head[i], raw)
 
 
+@inlined
+def _step(density: Any, program: Program, metric: Metric, chain: Chain, run: Run, side: int) -> Any:
+    """Move one end of the trajectory. Return the gradients taken, and whether it is sound and reversible.
+
+    While the step size is being tuned, no step is halved.
+    """
+    size, end, end_momentum = len(metric.scale), chain.states[_ENDS + side], chain.momenta[side]
+    spare, spare_momentum = chain.states[_SPARE], chain.momenta[_SPARE_MOMENTUM]
+    energy, n_steps = 0.5 * dot(end_momentum, end_momentum) - end[-1], 0
+    halvings, is_returning, is_tuning = 0, False, run.target_accept > 0.0
+    while halvings >= 0:
+        if halvings and not is_returning:  # Start again from where the spare has kept.
+            copy(end[: 2 * size], spare)
+            copy(end_momentum, spare_momentum)
+        else:
+            copy(spare[: 2 * size], end)
+            copy(spare_momentum, end_momentum)
+        state, momentum = (spare, spare_momentum) if is_returning else (end, end_momentum)
+        step = chain.tuning[0] * (1 - 2 * (side == is_returning)) / (1 << halvings)
+        kick, drift, error = np.tan(0.5 * step), np.sin(step), 0.0
+        for _ in range(1 << halvings):
+            add_scaled(momentum, kick, state[size:])
+            for i in range(size):
+                state[i] += drift * metric.scale[i] * momentum[i]
+            for i in range(len(metric.head)):
+                add_scaled(state[: len(metric.head)], drift * momentum[i], metric.head[i])
+            _evaluate(density, program, metric, state, chain)
+            add_scaled(momentum, kick, state[size:])
+            n_steps += 1
+            error = 0.5 * dot(momentum, momentum) - state[-1] - energy
+            if not abs(error) < np.inf or run.stop[0]:
+                break
+        if is_tuning or run.stop[0]:
+            break
+        if abs(error) < _STEP_ERROR and is_returning:
+            return n_steps, True, False
+        if abs(error) < _STEP_ERROR:
+            energy, is_returning = energy + error, True
+        elif halvings == _MAX_HALVINGS and not is_returning:
+            return n_steps, False, False
+        halvings += -1 if is_returning else 1
+    return n_steps, True, True
+
+
 @kernel
 def _merge(earlier: Array, later: Array) -> bool:
     """Make `later` the union of two adjacent subtrees; return whether that has turned back."""
@@ -101,27 +150,20 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
     for side in range(2):
         copy(states[_ENDS + side], states[_CURRENT])
     energy = 0.5 * dot(momenta[0], momenta[0]) - states[_CURRENT, -1]
-    weight, accepted, n_steps = 1.0, 0.0, 0
+    weight, accepted, n_leaves, n_steps = 1.0, 0.0, 0, 0
     for depth in range(run.max_depth):
         side = int(np.random.random() < 0.5)
-        step = chain.tuning[0] * (2 * side - 1)
-        kick, drift = np.tan(0.5 * step), np.sin(step)
         state, momentum = states[_ENDS + side], momenta[side]
         copy(tree[0], momenta[1 - side])
         copy(tree[1], momentum)
         new_weight = 0.0
         for leaf in range(1 << depth):
-            add_scaled(momentum, kick, state[size:])
-            for i in range(size):
-                state[i] += drift * metric.scale[i] * momentum[i]
-            for i in range(len(metric.head)):
-                add_scaled(state[: len(metric.head)], drift * momentum[i], metric.head[i])
-            _evaluate(density, program, metric, state, chain)
-            add_scaled(momentum, kick, state[size:])
-            n_steps += 1
+            cost, is_sound, is_reversible = _step(density, program, metric, chain, run, side)
+            n_leaves, n_steps = n_leaves + 1, n_steps + cost
             error = 0.5 * dot(momentum, momentum) - state[-1] - energy
-            if not abs(error) < np.inf or error > _MAX_ENERGY_ERROR or run.stop[0]:
-                return accepted / n_steps, n_steps, depth + 1, energy, True
+            diverged = not (is_sound and -np.inf < error < _MAX_ENERGY_ERROR)
+            if diverged or not is_reversible or run.stop[0]:
+                return accepted / n_leaves, n_steps, depth + 1, energy, diverged
             leaf_weight = np.exp(min(-error, 600.0))
             accepted += min(leaf_weight, 1.0)
             new_weight += leaf_weight
@@ -132,7 +174,7 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
             level = 0
             while (leaf >> level) & 1:
                 if _merge(subtrees[level], newest):
-                    return accepted / n_steps, n_steps, depth + 1, energy, False
+                    return accepted / n_leaves, n_steps, depth + 1, energy, False
                 level += 1
             for part in range(3 * (level < depth)):
                 copy(subtrees[level, part], newest[part])
@@ -140,9 +182,9 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
             copy(states[_CURRENT], states[_CANDIDATE])
         weight += new_weight
         if _merge(tree, newest):
-            return accepted / n_steps, n_steps, depth + 1, energy, False
+            return accepted / n_leaves, n_steps, depth + 1, energy, False
         copy(tree[2], newest[2])
-    return accepted / n_steps, n_steps, run.max_depth, energy, False
+    return accepted / n_leaves, n_steps, run.max_depth, energy, False
 
 
 def run_chain(density: Any, program: Program, metric: Metric, chain: Chain, run: Run) -> None:
