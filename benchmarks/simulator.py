@@ -72,6 +72,9 @@ class Smooth:
             a, b = rng.normal(size=(2, len(waves))) / waves**2 / np.sqrt((waves**-4.0).sum())
             return np.cos(angles) @ a + np.sin(angles) @ b
         knots = np.quantile(x[:-2], np.linspace(0, 1, self.k))
+        if self.of:
+            ranks = interpolate.PchipInterpolator(knots, np.arange(self.k))
+            x, knots = ranks(np.clip(x, knots[0], knots[-1])), np.arange(self.k)
         fine = np.linspace(knots[:-1], knots[1:], 101)
         bends = interpolate.CubicSpline(knots, np.eye(self.k), bc_type="natural")(fine, 2)
         penalty = np.trapezoid(
@@ -83,7 +86,7 @@ class Smooth:
         )
         spline = interpolate.CubicSpline(knots, values, bc_type="natural")
         nearest = np.clip(x, knots[0], knots[-1])
-        return spline(nearest) + spline(nearest, 1) * (x - nearest) * (self.of is None)
+        return spline(nearest) + spline(nearest, 1) * (x - nearest)
 
 
 @dataclass

@@ -16,18 +16,18 @@ from skbayes.support.types import Array
 
 
 def learn_layout(
-    formula: Formula, table: Table, weights: Array | None, held: bool = False
+    formula: Formula, table: Table, weights: Array | None, axis: str = "linear"
 ) -> Layout:
     """Learn the factors of a formula's terms, and code the terms without redundant columns.
 
-    Smooths that are `held` stay level beyond the training range.
+    `axis` is that of its smooths: see `learn_smooth`.
     """
     for expression in formula.removed:
         for name in expression.columns:
             if name not in constants_in(expression, table):
                 table.position(name)
     formula = with_smooth_terms(formula, table)
-    learnt = _learn_factors(formula, table, weights, held)
+    learnt = _learn_factors(formula, table, weights, axis)
     factors = list(learnt.values())
     index = {expression: position for position, expression in enumerate(learnt)}
     for expression in formula.lone_powers:
@@ -50,14 +50,14 @@ def learn_layout(
 
 
 def _learn_factors(
-    formula: Formula, table: Table, weights: Array | None, held: bool
+    formula: Formula, table: Table, weights: Array | None, axis: str
 ) -> dict[Expression, Factor]:
     """Learn the factors. A natural spline keeps its own constant only where no other term has it."""
     expressions = list(dict.fromkeys(factor for term in formula.terms for factor in term))
     splines = (
         [] if formula.intercept else [e for e in expressions if not e.is_column and e.unwrap("cr")]
     )
-    smooths = _learn_smooths(formula, table, held)
+    smooths = _learn_smooths(formula, table, axis)
     found = {
         expression: Factor(table.names[table.position(expression.text)], expression)
         if expression.is_column and table.is_numeric_array
@@ -79,7 +79,7 @@ def _learn_factors(
     return {expression: found[expression] for expression in expressions}
 
 
-def _learn_smooths(formula: Formula, table: Table, held: bool) -> dict[Expression, Factor]:
+def _learn_smooths(formula: Formula, table: Table, axis: str) -> dict[Expression, Factor]:
     """Learn the smooths. Each leaves out any line that the formula has as a term of its own."""
     found = {}
     for expression, *by in formula.terms:
@@ -95,7 +95,7 @@ def _learn_smooths(formula: Formula, table: Table, held: bool) -> dict[Expressio
             if any(x.ndim > 1 for x in variables):
                 raise ValueError("each of its variables must be a single column")
             factor.state[expression.text] = learn_smooth(
-                variables, call.k, call.period, lines, held
+                variables, call.k, call.period, lines, axis
             )
         factor.width = apply_smooth([x[:1] for x in variables], factor.state[factor.name]).size
         found[expression] = factor

@@ -224,14 +224,14 @@ def learn_design(
 
     Smooths go on as lines beyond those rows only in a main formula that is not `of_probability`.
     """
-    by_role = formulas.by_role
+    by_role, axes = formulas.by_role, {"mean": "held" if of_probability else "linear"}
     design = Design(
         table.names,
         table.named,
         formulas.mean.response,
         {
-            role: learn_layout(own, table, weights, of_probability or role != "mean")
-            for role, own in by_role.items()
+            role: learn_layout(f, table, weights, axes.get(role, "ranks"))
+            for role, f in by_role.items()
         },
         learn_groupings({role: own.groups for role, own in by_role.items()}, table, weights),
         formulas.trials,

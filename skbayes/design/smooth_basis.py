@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from skbayes.design.transforms import State, natural_splines
 from skbayes.support.types import Array
@@ -16,12 +17,13 @@ DEFAULT_K, DEFAULT_SURFACE_K, LEAST_VALUES = 20, 64, 3
 
 
 def learn_smooth(
-    variables: list[Array], k: int | None, period: float | None, lines: list[bool], held: bool
+    variables: list[Array], k: int | None, period: float | None, lines: list[bool], axis: str
 ) -> State:
     """Learn from the distinct values, so that weights cannot matter.
 
-    `lines` says for each variable whether the smooth is to have its line. One that is `held` keeps
-    its last value beyond the training range.
+    `lines` says for each variable whether the smooth is to have its line. The `axis` is "linear";
+    "held", to keep the last value beyond the training range; or "ranks", which also spaces the knots
+    evenly, so that a few far rows get no curve of their own.
     """
     distinct = [np.unique(x if period is None else np.round(x / period, 9) % 1) for x in variables]
     if (n_values := min(map(len, distinct))) < LEAST_VALUES:
@@ -36,7 +38,7 @@ def learn_smooth(
     n_knots = k or DEFAULT_K
     if len(variables) > 1:
         n_knots = max(LEAST_VALUES, math.ceil(math.sqrt(k or DEFAULT_SURFACE_K)))
-    margins, roughness = zip(*(_margin(values, n_knots) for values in distinct))
+    margins, roughness = zip(*(_margin(values, n_knots, axis) for values in distinct))
     # A product of margins is as rough as a wave with both their frequencies, as on a thin plate.
     picks = np.indices([len(own) for own in roughness]).reshape(len(margins), -1).T
     sizes = 1 / sum(own[pick] for own, pick in zip(roughness, picks[picks.sum(axis=1) > 1].T))
@@ -46,18 +48,18 @@ def learn_smooth(
         "margins": list(margins),
         "picks": np.vstack([free, picks[picks.sum(axis=1) > 1][order]]).tolist(),
         "sizes": [1.0] * len(free) + (sizes[order] / np.linalg.norm(sizes)).tolist(),
-        "held": held,
+        "axis": axis,
     }
 
 
-def _margin(distinct: Array, k: int) -> tuple[dict[str, Any], Array]:
+def _margin(distinct: Array, k: int, axis: str) -> tuple[dict[str, Any], Array]:
     """Natural cubic splines that are orthonormal over their knots: a constant, a line, and wiggles.
 
     Also returns the root of each one's integrated squared second derivative, relative to the first
     wiggle's, with a line counted as half a bend.
     """
     knots = np.quantile(distinct, np.linspace(0, 1, min(k, len(distinct))))
-    unit = (knots - knots[0]) / np.ptp(knots)
+    unit = np.linspace(0, 1, len(knots)) if axis == "ranks" else (knots - knots[0]) / np.ptp(knots)
     gaps = np.diff(unit)
     # Under the penalty, the changes of slope at the knots have this covariance (Green and
     # Silverman 1994). Unlike the penalty itself, it is safe to compute for crowded knots.
@@ -80,7 +82,9 @@ def apply_smooth(variables: list[Array], state: State) -> Array:
     columns = np.array(state["sizes"])
     for x, margin, picks in zip(variables, state["margins"], zip(*state["picks"]), strict=True):
         knots, values = margin["knots"], np.array(margin["values"])[:, picks]
-        x = np.clip(x, knots[0], knots[-1]) if state["held"] else x
+        x = x if state["axis"] == "linear" else np.clip(x, knots[0], knots[-1])
+        if state["axis"] == "ranks":
+            x, knots = PchipInterpolator(knots, np.arange(len(knots)))(x), np.arange(len(knots))
         columns = columns * natural_splines(x, knots, values)
     return columns
 

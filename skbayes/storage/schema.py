@@ -43,7 +43,7 @@ _TRANSFORM = Kinds(
     b_splines={**_SPLINE, "degree": int, "intercept": bool},
     natural_splines={**_SPLINE, "values": [[_NUMBER]]},
     smooth={"call": str, "margins": [{"knots": [_NUMBER], "values": [[_NUMBER]]}], "picks": [[int]],
-            "sizes": [_NUMBER], "held": bool},
+            "sizes": [_NUMBER], "axis": {"linear", "held", "ranks"}},
     cyclic_smooth={"call": str, "period": _NUMBER, "sizes": [_NUMBER]},
 )
 _VARIABLE = {"name": str, "source": str, "is_column": bool, "holds": {"numbers", "text", "dates"},

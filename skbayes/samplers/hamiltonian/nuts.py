@@ -35,7 +35,9 @@ class Chain(NamedTuple):
     log density. The first of `states` is the current one.
     """
 
-    states: Array  # (5, state size): current, candidate, the two ends of the trajectory, and a spare.
+    states: (
+        Array  # (5, state size): current, candidate, the two ends of the trajectory, and a spare.
+    )
     momenta: Array  # (4, size): at the two ends, and two spare rows.
     subtrees: Array  # (MAX_DEPTH + 2, 3, size): the first, last and summed momentum of each.
     sums: Array  # (4, size): of the position, its square, the gradient and its square.
