@@ -9,6 +9,7 @@ nav:
   - index.md
   - choosing.md
   - formulas.md
+  - smooths.md
   - families.md
   - priors.md
   - groups.md

@@ -33,7 +33,7 @@ def learn_smooth(
         )
     if period is not None:
         sizes = np.arange(1, min(k or DEFAULT_K, n_values) // 2 + 1) ** -2.0
-        sizes /= np.linalg.norm(sizes)
+        sizes = sizes / np.linalg.norm(sizes)
         return {"kind": "cyclic_smooth", "period": float(period), "sizes": sizes.tolist()}
     n_knots = k or DEFAULT_K
     if len(variables) > 1:
@@ -41,12 +41,13 @@ def learn_smooth(
     margins, roughness = zip(*(_margin(values, n_knots, axis) for values in distinct))
     # A product of margins is as rough as a wave with both their frequencies, as on a thin plate.
     picks = np.indices([len(own) for own in roughness]).reshape(len(margins), -1).T
-    sizes = 1 / sum(own[pick] for own, pick in zip(roughness, picks[picks.sum(axis=1) > 1].T))
+    wiggles = picks[picks.sum(axis=1) > 1]
+    sizes = 1 / np.sum([own[pick] for own, pick in zip(roughness, wiggles.T)], axis=0)
     order, free = np.argsort(-sizes, kind="stable"), np.eye(len(margins), dtype=int)[lines]
     return {
         "kind": "smooth",
         "margins": list(margins),
-        "picks": np.vstack([free, picks[picks.sum(axis=1) > 1][order]]).tolist(),
+        "picks": np.vstack([free, wiggles[order]]).tolist(),
         "sizes": [1.0] * len(free) + (sizes[order] / np.linalg.norm(sizes)).tolist(),
         "axis": axis,
     }

@@ -41,19 +41,17 @@ def read_smooth(expression: Expression) -> SmoothCall | None:
     is_known = set(options) <= {"by", "k", "period"} and all(v.columns for v in variables)
     if len(set(variables)) != len(variables) or len(variables) > 2 or not is_known:
         raise fail("s() takes one or two columns, and then k=, by= or period=, as in s(x, k=30)")
-    k, period = (getattr(options.get(name), "value", math.nan) for name in ("k", "period"))
+    k, period = (getattr(options.get(name), "value", None) for name in ("k", "period"))
     if "k" in options and not (type(k) is int and LEAST_VALUES <= k <= MAX_BASIS_COLUMNS):
         raise fail(f"its k must be a whole number from {LEAST_VALUES} to {MAX_BASIS_COLUMNS}")
-    if "period" in options and not (type(period) in (int, float) and 0 < period < math.inf):
+    if "period" in options and not (isinstance(period, int | float) and 0 < period < math.inf):
         raise fail("its period must be a positive number, written out")
     if "period" in options and len(variables) > 1:
         raise fail("only a smooth of one column can be cyclic")
     by = Expression.of(options["by"]) if "by" in options else None
     if by is not None and not by.columns:
         raise fail("its by takes a column, without quotes")
-    return SmoothCall(
-        variables, by, k if "k" in options else None, period if "period" in options else None
-    )
+    return SmoothCall(variables, by, k, period)
 
 
 def with_smooth_terms(formula: Formula, table: Table) -> Formula:

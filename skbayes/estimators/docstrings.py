@@ -8,8 +8,8 @@ Class = TypeVar("Class", bound=type)
 
 _ARGUMENTS = """
 formula : str, optional
-    The predictors, in Wilkinson and lme4 notation, such as ``"x + I(x**2) + city"``. An array's
-    columns are ``x0, x1, ...``. By default, every column of X that has no other role.
+    The predictors, in Wilkinson and lme4 notation, such as ``"x + s(z) + city"``. An array's
+    columns are ``x0, x1, ...``. By default, every column of X that has no other role, under a ridge.
 family : {families}, default={family}
     The distribution of the outcome.
 link : str, optional
@@ -36,9 +36,10 @@ prior_intercept : prior, optional
     By default ``Normal(m, 2.5, autoscale=True)``, where m is the mean of y, or the link of the
     pooled rate.
 prior_coef : prior or dict, optional
-    One prior for all coefficients, or a dict by coefficient or term. By default a weak normal
-    that makes predictions independent of the predictors' units, origins and reference levels. A
-    default prior is widened where it would overrule the data: see `prior_summary`.
+    One prior for all coefficients, or a dict by coefficient or term. By default ``Ridge()`` with
+    no formula or with ``s(.)``, and otherwise a weak normal. Both make predictions independent of the
+    predictors' units, origins and reference levels. A weak default is widened where it would overrule
+    the data: see `prior_summary`.
 prior_sigma : prior or dict, optional
     By default ``Exponential(1, autoscale=True)``. With `sigma_formula`, the prior of that model's
     coefficients.

@@ -14,8 +14,8 @@ from skbayes.model.families import FAMILIES
 class BayesianLinearRegression(BayesianRegressor):
     """Linear regression with normal or Student-t errors.
 
-    With normal errors, one sigma, and normal or flat priors on the coefficients, the draws are
-    exact and independent. That model also has `partial_fit`, and `fit` takes Dask collections.
+    With normal errors, one sigma, and normal, flat or ridge priors on the coefficients, the draws
+    are exact and independent. That model also has `partial_fit`, and `fit` takes Dask collections.
 
     Examples
     --------

@@ -20,6 +20,7 @@ from skbayes.model.scaling.coefficients import (
 )
 from skbayes.model.scaling.groups import Host, scale_groups, scale_positive
 from skbayes.model.scaling.learnt import FormulaPriors
+from skbayes.model.scaling.ridge import bulk_limits
 from skbayes.model.scaling.settings import PriorSettings
 from skbayes.model.specification import Specification
 from skbayes.model.terms import Coefficients, Constant, Shrinkage, Term
@@ -100,6 +101,9 @@ class _Builder:
         given = FormulaPriors.choose(
             "prior_coef", settings.prior_coef, _aliases(layout), design, "mean"
         )
+        limits: Array | float = math.inf
+        if self.training is not None and not self.family.is_normal:
+            limits = bulk_limits(self.training.X, self.training.weights, self.moments)
         mean, factors = scale_coefficients(
             "mu",
             layout,
@@ -108,6 +112,7 @@ class _Builder:
             [settings.prior_intercept] * layout.intercept + given.coefficients,
             centred=settings.center_predictors,
             ranges=None if X is None else two_valued_ranges(X, self.moments),
+            ridge_limits=limits,
             multiplier=settings.prior_scale,
             cells_at_centre=X is not None,
         )

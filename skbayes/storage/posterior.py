@@ -178,7 +178,8 @@ def _write_moments(moments: Moments) -> Content:
 
 
 def _read_moments(record: Content) -> Moments:
-    return Moments(**record | {"ties": record["ties"] and Ties(**record["ties"])})
+    ties = record["ties"] and Ties(**record["ties"])
+    return Moments(**pick(record, *_MOMENTS, "root"), ties=ties)
 
 
 def _write_positive(positive: PositivePrior) -> Content:

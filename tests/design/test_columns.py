@@ -134,7 +134,7 @@ def test_a_new_group_that_is_probably_an_old_one_is_not_passed_in_silence():
 def test_column_transformer_output():
     table = X[["x", "a", "g"]]
     scale = make_column_transformer((StandardScaler(), ["x"]), remainder="passthrough")
-    by_position = make_pipeline(scale, HierarchicalRegression(group_by=2, random_state=0)).fit(
+    by_position = make_pipeline(scale, HierarchicalRegression(".", group_by=2, random_state=0)).fit(
         table, y
     )
     np.testing.assert_allclose(by_position.predict(table), MODEL.predict(table), atol=1e-6)

@@ -105,7 +105,9 @@ def test_group_by_is_the_same_as_the_formula():
     )
     pd.testing.assert_frame_equal(
         by_argument.posterior_draws(),
-        estimator("gaussian", "x + (x | g)").fit(X, y).posterior_draws(),
+        estimator("gaussian", "x + (x | g)", prior_coef=skbayes.priors.Ridge())
+        .fit(X, y)
+        .posterior_draws(),
     )
     assert list(by_argument.coef_names_) == ["x", "g"]
     assert by_argument.coef_[1] == 0
@@ -164,7 +166,7 @@ def test_a_formula_of_a_million_columns_is_refused(formula):
 def test_any_column_name_works(name):
     table = pd.DataFrame({name: X["x"], "z": X["z"]})
     expected = estimator("gaussian", "x + z").fit(X, y).predict(X)
-    for formula in (None, f"`{name}` + z", f"I(`{name}` * 1) + z"):
+    for formula in (".", f"`{name}` + z", f"I(`{name}` * 1) + z"):
         model = BayesianLinearRegression(formula, random_state=0).fit(table, y)
         np.testing.assert_allclose(model.predict(table), expected)
         assert model.summary().index.nunique() == 4

@@ -202,7 +202,7 @@ def test_a_text_column_of_many_levels_with_groups_matches_its_indicators():
     assert_same_means(
         by_text,
         X,
-        HierarchicalRegression(group_by="a", random_state=1).fit(indicators, y),
+        HierarchicalRegression(".", group_by="a", random_state=1).fit(indicators, y),
         indicators,
     )
 

@@ -146,7 +146,7 @@ def test_cell_means_far_from_zero_are_not_shrunk():
 
 def test_a_rare_indicator_is_scaled_by_its_range():
     X = pd.DataFrame({"rare": np.arange(1000) == 0})
-    model = BayesianLogisticRegression(prior_only=True).fit(X, np.arange(1000) % 2)
+    model = BayesianLogisticRegression(".", prior_only=True).fit(X, np.arange(1000) % 2)
     assert model.prior_summary().loc["rare", "scale"] == 2.5
 
 
@@ -169,7 +169,7 @@ def test_horseshoe_draws_follow_its_definition():
     )
     rng = np.random.default_rng(0)
     spread, slab = (
-        0.05 * rng.standard_cauchy(4000) * rng.standard_t(3, 4000),
+        0.05 * rng.exponential(size=4000) * rng.standard_cauchy(4000) * rng.standard_t(3, 4000),
         0.04 * 4 / rng.chisquare(4, 4000),
     )
     expected = (

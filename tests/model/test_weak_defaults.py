@@ -123,8 +123,8 @@ def test_prior_scale_applies_to_the_widened_prior_and_own_priors_stay():
 def test_noise_and_separation_widen_nothing(n_rows, width):
     rng = np.random.default_rng(width)
     X = rng.normal(size=(n_rows, width))
-    assert not widened(BayesianLinearRegression().fit(X, rng.normal(size=n_rows)))
-    model = skbayes.BayesianLogisticRegression(random_state=0).fit(X[:, :5], X[:, 0] > 0)
+    assert not widened(BayesianLinearRegression(".").fit(X, rng.normal(size=n_rows)))
+    model = skbayes.BayesianLogisticRegression(".", random_state=0).fit(X[:, :5], X[:, 0] > 0)
     assert not widened(model) and 2 < model.coef_[0, 0] < 10
 
 
@@ -201,7 +201,7 @@ def test_an_empty_cell_is_predicted_like_the_others(kind, n_levels, formula):
 def test_class_coefficients_sum_to_zero_and_rare_classes_keep_their_share():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, 1)), np.repeat(["a", "b", "c"], [2900, 94, 6])
-    model = skbayes.BayesianLogisticRegression(random_state=0).fit(X, y)
+    model = skbayes.BayesianLogisticRegression(".", random_state=0).fit(X, y)
     np.testing.assert_allclose(model.posterior_draws().filter(like="x0").sum(axis=1), 0, atol=1e-12)
     assert model.summary().loc["x0[a]", "sd"] < 0.2
     np.testing.assert_allclose(3000 * model.predict_proba(X).mean(axis=0), [2900, 94, 6], 0.06)
@@ -237,8 +237,8 @@ def test_nothing_is_widened_where_least_squares_has_few_rows_to_spare():
     rng = np.random.default_rng(0)
     X = 0.01 * np.cumsum(rng.normal(size=(44, 40)), axis=1) + rng.normal(size=(44, 1))
     y = 100 * (X[:, 10] - X[:, 11]) + 0.1 * rng.normal(size=44)
-    assert not widened(BayesianLinearRegression().fit(X, y))
-    assert widened(BayesianLinearRegression().fit(X[:, :20], y))
+    assert not widened(BayesianLinearRegression(".").fit(X, y))
+    assert widened(BayesianLinearRegression(".").fit(X[:, :20], y))
 
 
 def test_a_saturated_table_of_large_counts_gets_its_own_rates():

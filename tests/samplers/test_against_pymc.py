@@ -25,6 +25,7 @@ from skbayes.priors import (
     Laplace,
     Normal,
     OnVariance,
+    Ridge,
     StudentT,
 )
 from skbayes.samplers.pymc.sampler import PyMC
@@ -172,6 +173,27 @@ LINKS_AND_SPREADS = {
     ),
     "groups in shape": ("gamma", "x", "nuts", {"aux_formula": "x + (1 | g)"}),
 }
+
+
+LEARNT = {
+    "ridge": ("negative_binomial", "x + z + a", "independence", {"prior_coef": Ridge()}),
+    "ridge, groups": ("gaussian", "x + z + a + (1 | g)", "collapsed", {"prior_coef": Ridge()}),
+    "smooth": ("gaussian", "s(x, k=6) + z", "exact", {}),
+    "surface, groups": ("binomial", "s(x, z, k=9) + (1 | g)", "nuts", {}),
+    "smooth noise": (
+        "gaussian",
+        "s(z, by=a, k=4)",
+        "nuts",
+        {"sigma_formula": "s(x, period=3, k=4)"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LEARNT)
+def test_learnt_scales_with_weights(case):
+    kind, formula, sampler, options = LEARNT[case]
+    X, y = simulate(kind, n=60, n_groups=10)
+    check(estimator(kind, formula, **options), sampler, X, y, sample_weight=1 + np.arange(60) % 2)
 
 
 @pytest.mark.parametrize("case", LINKS_AND_SPREADS)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skbayes import BayesianLogisticRegression
 from skbayes.model import special
-from skbayes.priors import Horseshoe, Laplace
+from skbayes.priors import Horseshoe, Laplace, Ridge
 from skbayes.samplers.compiled.jit import compile_unit
 from skbayes.samplers.compiled.workers import Workers
 from skbayes.samplers.hamiltonian.assemble import Assembly
@@ -24,6 +24,7 @@ def assert_gradient_is_right(model, X, y, weights=None):
     description, request = training.model(spec), Request(chains=1)
     with Workers(request) as workers:
         chains = Chains(Assembly(description), approximate(description), request, workers)
+    chains.program.coordinates.blocks["dilation"] = 0.3
     size, state = chains.assembly.size, chains.chains[0].states[0]
     chains.metric = Metric(np.ones(size), np.zeros((0, 0)))
 
@@ -73,6 +74,27 @@ def test_gradient_with_a_model_of_sigma_or_a_horseshoe(options):
 def test_gradient_with_other_links_and_formulas(kind, options):
     X, y = simulate(kind, n=600)
     assert_gradient_is_right(estimator(kind, "x + (x | g)", **options), X, y, X["exposure"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula", "options"),
+    [
+        ("student_t", "s(x, k=5) + s(z, by=a, k=4) + (x | g)", {"prior_coef": Ridge()}),
+        ("gaussian", "s(x, k=5) + z + n", {"prior_coef": {"z": Horseshoe(), "n": Ridge()}}),
+        ("gaussian", "x + z", {"prior_coef": Horseshoe(), "sigma_formula": "s(z, k=5)"}),
+        ("multiclass", "s(x, z, k=9) + a", {"prior_coef": Ridge()}),
+    ],
+)
+def test_gradient_with_learnt_scales(kind, formula, options):
+    assert_gradient_is_right(estimator(kind, formula, **options), *simulate(kind))
+
+
+@pytest.mark.parametrize("formula", [".", "s(x0, k=5) + . - x0 + (1 | x1)"])
+def test_gradient_with_a_wide_ridge(formula):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=60), np.arange(60) % 4, rng.random((60, 220)) < 0.1])
+    model = estimator("student_t", formula, prior_coef=Ridge())
+    assert_gradient_is_right(model, X, X[:, 0] + X[:, 2:30].sum(axis=1) + rng.normal(size=60))
 
 
 def test_gradient_with_sparse_columns():

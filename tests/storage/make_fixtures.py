@@ -10,7 +10,7 @@ import pandas as pd
 
 import skbayes
 from skbayes.datasets import load_penguins
-from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance
+from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance, Ridge
 from skbayes.storage.schema import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -41,6 +41,16 @@ MODELS = {
     ),
     "logistic": skbayes.BayesianLogisticRegression(
         "sex ~ body_mass_g + species", prior_coef=Horseshoe(), **OPTIONS
+    ),
+    "ridge": skbayes.BayesianLinearRegression(
+        "body_mass_g ~ species + bill_depth_mm", prior_coef=Ridge(), **OPTIONS
+    ),
+    "smooths": skbayes.BayesianLinearRegression(
+        "body_mass_g ~ s(bill_depth_mm, by=sex, k=4) + s(year, period=3)"
+        " + s(bill_length_mm, flipper_length_mm, k=9)",
+        sigma_formula="s(bill_depth_mm, k=4)",
+        prior_coef=Horseshoe(df=4),
+        **OPTIONS,
     ),
 }
 

@@ -17,6 +17,7 @@ from skbayes import priors
 from skbayes.design.layout import ColumnInfo, Layout
 from skbayes.model.moments import EPS, Moments
 from skbayes.model.scaling.contrasts import Exchangeable, exchangeable
+from skbayes.model.scaling.ridge import ridge_spreads
 from skbayes.model.terms import Coefficients
 from skbayes.support.types import Array, Matrix
 
@@ -50,6 +51,7 @@ def scale_coefficients(
     *,
     centred: bool,
     ranges: Array | None = None,
+    ridge_limits: Array | float = math.inf,
     default_scale: float = 2.5,
     multiplier: float = 1.0,
     cells_at_centre: bool = False,
@@ -57,7 +59,8 @@ def scale_coefficients(
     """Scale the `given` priors (None for a default), which start with the intercept's if any.
 
     `ranges` holds the range of each two-valued column, and 0 for the others, where defaults are to
-    be scaled by it. Also returns the factor that each slope's prior was multiplied by.
+    be scaled by it. Under a ridge no column's sd counts as over its `ridge_limits`. Also returns the
+    factor that each slope's prior was multiplied by.
     """
     columns, first = layout.columns, int(layout.intercept)
     is_default = np.array([prior is None for prior in given], bool)
@@ -65,7 +68,7 @@ def scale_coefficients(
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
     mix, spread, pools = _default_basis(
-        layout, moments, is_default[first:], is_ridge, cells, ranges
+        layout, moments, is_default[first:], is_ridge, cells, ranges, ridge_limits
     )
     unit = outcome.unit(layout)
 
@@ -141,6 +144,7 @@ def _default_basis(
     is_ridge: Array,
     cells: set[int],
     ranges: Array | None,
+    ridge_limits: Array | float,
 ) -> tuple[Matrix | None, Array, Array]:
     """Return the mixing matrix, the spread by which to scale each basis column, and its pool."""
     levels = exchangeable(layout, is_default, is_ridge)
@@ -154,7 +158,10 @@ def _default_basis(
     elif ranges is not None:
         spread = np.where(ranges > 0, ranges, spread)
     if is_ridge.any():
-        spread = np.where(is_ridge, _ridge_spread(layout, moments, per_level, levels.gains), spread)
+        limited = np.minimum(per_level, ridge_limits)
+        spread = np.where(
+            is_ridge, ridge_spreads(layout, moments, limited, levels.gains == 1), spread
+        )
     if not varies.all():  # Such as the indicator of a level that these rows lack.
         is_idle = (moments.sds[:-1] == 0) & (layout.intercept | (moments.mean[:-1] == 0))
         spread = np.where(
@@ -163,23 +170,6 @@ def _default_basis(
     if layout.plain_names is None:
         mix = _narrow_empty_cells(layout, moments, is_default, mix, spread, per_level, levels.pools)
     return mix, spread, levels.pools
-
-
-def _ridge_spread(layout: Layout, moments: Moments, sd: Array, gains: Array) -> Array:
-    """Scale a column that is mostly one value as if half the rows had another.
-
-    By its own tiny sd, a rare indicator would escape the shrinkage that it needs most.
-    """
-    if moments.ties is None:
-        raise ValueError(
-            "Ridge() needs counts that were not kept of the earlier batches, which had another "
-            "prior: start from a clone."
-        )
-    share = np.where(gains == 1, moments.ties.majority()[1], 0.0)
-    share = np.where((share > 0.5) & (share < 1) & (moments.sds[:-1] > 0), share, 0.5)
-    is_indicator = [column.is_indicator for column in layout.columns]
-    half = moments.spread(np.full((1, 1), 0.5 * math.sqrt(moments.total)))
-    return np.where(is_indicator, half, sd / (2 * np.sqrt(share * (1 - share))))
 
 
 def _pool(

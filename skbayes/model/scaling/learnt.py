@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,13 @@ class FormulaPriors:
                 given[j] = _RIDGE
         for j in (j for smooth in layout.smooths for j in smooth.wiggles):
             given[first + j] = WIGGLE
+        if shrunk := _in_ridge(given):
+            if len({given[j] for j in shrunk}) > 1:
+                raise ValueError("A formula has one ridge: give each name the same Ridge(...).")
+            ridge = given[shrunk[0]]
+            ridge = replace(ridge, scale=ridge.scale or 1 / math.sqrt(len(shrunk)))
+            for j in shrunk:
+                given[j] = ridge
         return cls(layout, label, given, named, sds)
 
     def scales(
@@ -93,11 +100,8 @@ class FormulaPriors:
             )
 
         given = self.coefficients[len(self.coefficients) - len(factors) :]
-        shrunk = [j for j, p in enumerate(given) if type(p) is priors.Ridge and p is not WIGGLE]
-        if shrunk:
-            if any(given[j] is not given[shrunk[0]] != given[j] for j in shrunk):
-                raise ValueError("A formula has one ridge: give each name the same Ridge(...).")
-            prior = priors.HalfStudentT(_DF, given[shrunk[0]].scale or 1 / math.sqrt(len(shrunk)))
+        if shrunk := _in_ridge(given):
+            prior = priors.HalfStudentT(_DF, given[shrunk[0]].scale)
             name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
             yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
         for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):
@@ -107,3 +111,9 @@ class FormulaPriors:
                 size = math.sqrt(squares.sum()) or 1.0
             prior = DEFAULT_SMOOTH_SD if prior is None else prior
             yield term(name, columns, factors[columns] / size, prior, scale_positive(prior, unit))
+
+
+def _in_ridge(given: list[Any]) -> list[int]:
+    return [
+        j for j, prior in enumerate(given) if type(prior) is priors.Ridge and prior is not WIGGLE
+    ]

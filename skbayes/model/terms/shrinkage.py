@@ -29,9 +29,10 @@ class Shrinkage(Term):
         return dict.fromkeys(self.positives(), ())
 
     def prior_entries(self) -> Iterator[PriorEntry]:
-        ratio = self.noise_unit and f"the parameter times {self.noise_unit:.4g} / sigma"
-        for (name, prior), subject in zip(self.positives().items(), (ratio, None)):
-            yield PriorEntry(name, None, prior, subject or "the parameter")
+        unit, (tau, slab) = self.noise_unit, self.positives().items()
+        subject = "the parameter" + (f" times {unit:.4g} / sigma" if unit else "")
+        yield PriorEntry(tau[0], None, tau[1], subject)
+        yield PriorEntry(slab[0], None, slab[1])
 
     def positives(self) -> dict[str, PositivePrior]:
         return {"global_shrinkage": self.tau, "slab_scale": self.slab}

@@ -23,7 +23,7 @@ class Grid:
 
     def __init__(self, spectrum: Spectrum) -> None:
         self.spectrum, spec = spectrum, spectrum.spec
-        self.priors = [term.prior for term in (*spec.constants, *spec.learnt)]
+        self.priors = list(spec.positives.values())
         low, high = self._bounds()
         centres, self.widths = (low + high)[:, None] / 2, high - low
         parts = np.ceil(self.widths / _FIRST_SPACING).clip(1, 4 * _MAX_PARTS).astype(int)

@@ -18,7 +18,7 @@ from skbayes.model.terms import Coefficients
 from skbayes.samplers.laplace.propriety import check_flat_columns
 from skbayes.support.limits import check_size
 from skbayes.support.slices import blocks
-from skbayes.support.types import Array
+from skbayes.support.types import Array, Index
 
 _NOISE = 1e-13  # The relative accuracy of the moments.
 _BLOCK_VALUES = 2**18
@@ -56,7 +56,8 @@ class Directions:
 
         Returns the log determinant, the degrees of freedom used, and the cross-products left.
         """
-        nodes, which, parts = log_ratio.ravel(), slice(None), []
+        nodes, parts = log_ratio.ravel(), []
+        which: Index = slice(None)
         if nodes.size * self.rows.size > _BLOCK_VALUES / 16:  # A grid repeats its nodes.
             nodes, which = np.unique(nodes, return_inverse=True)
         for part in blocks(len(nodes), _BLOCK_VALUES / (len(self.sizes) + 1)):
@@ -110,6 +111,7 @@ class Spectrum:
         self.flat = inverse_scale == 0
         self.scale = 1 / np.where(self.flat, 1.0, inverse_scale)
         self.directions: list[Directions] = []
+        self.dense: Array
         self.root = None if self._split_levels(moments) else self._split_columns(moments)
         # Measured from a fit of the dense block, y's column does not cancel against it.
         self.origin = np.zeros(len(self.dense))
@@ -199,17 +201,16 @@ class Spectrum:
 
     def within_levels(self, moments: Moments) -> tuple[Specification, Moments]:
         """The model of the dense block's fixed coefficients, with a large factor fitted freely."""
-        assert isinstance(moments.root, SparseRoot) and self.term.pools is not None
         term, kept = self.term, self.dense[1:]
-        own = Coefficients(
-            term.key,
-            *([values[j] for j in kept] for values in (term.names, term.given, term.scaled)),
-            intercept=False,
-            centre=np.zeros(len(kept)),
-            mix=term.mix[kept - 1][:, kept - 1],
-            pools=term.pools[kept],
-            multiplier=term.multiplier,
+        assert (
+            isinstance(moments.root, SparseRoot) and term.pools is not None and term.mix is not None
         )
+        names, given, scaled = (
+            [own[j] for j in kept] for own in (term.names, term.given, term.scaled)
+        )
+        mix = term.mix[kept - 1][:, kept - 1]
+        own = Coefficients(term.key, names, given, scaled, False, np.zeros(len(kept)), mix)
+        own.pools, own.multiplier = term.pools[kept], term.multiplier
         counts = moments.root.ones
         root = moments.root.rows[counts == 0][:, [*(kept - 1), -1]].toarray()
         spec = self.spec.with_terms(lambda each: own if isinstance(each, Coefficients) else each)
@@ -219,14 +220,14 @@ class Spectrum:
 
     def _integrate(self, log_sigma: Array, log_ratio: Array) -> tuple[Array, Array, Array]:
         """`Directions.integrate` for all, with the cross-products in units of sigma."""
-        log_determinant, used, products = 0.0, 0.0, self.products.ravel()
+        log_determinant, used, products = np.zeros(()), np.zeros(()), self.products.ravel()
         for own in self.directions:
             found = own.integrate(log_ratio if own.is_learnt else -log_sigma)
             log_determinant, products = log_determinant + found[0], products + found[2]
             used = used + found[1] * own.is_learnt
         return (
-            np.asarray(log_determinant),
-            np.asarray(used),
+            log_determinant,
+            used,
             products * np.exp(-2 * log_sigma)[..., None],
         )
 

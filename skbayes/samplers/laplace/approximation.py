@@ -56,6 +56,9 @@ class _Fitter:
         self.model, self.likelihood = model, Likelihood(model)
         self.hyper = model.spec.hyper
         self.point = replace(start, t=start.t.copy())
+        for k, term in enumerate(model.spec.learnt, self.hyper.learnt.start):
+            size = np.sqrt(np.mean((start.theta[term.positions] / term.units) ** 2))
+            self.point.t[k] = max(start.t[k], np.log(size + 1e-300))  # Or it would undo the start.
         self.t_root = 0.3 * np.eye(self.hyper.size)
         self.etas = self.likelihood.at(start.theta, start.effects)
         self.allowances: dict[int, Array] = {}
