@@ -235,4 +235,20 @@ JOBS = [
         peers=_BAMBI,
         options={"sigma_formula": "Days + (1|Subject)"},
     ),
+    Job(
+        "wells, ridge",
+        table("wells"),
+        "switched ~ .",
+        "bernoulli",
+        peers=("PyMC twin",),
+        options={"prior_coef": priors.Ridge()},
+    ),
+    Job("howell, smooth", table("howell"), "height ~ s(age) + male", peers=("PyMC twin",)),
+    Job(
+        "howell, smooth sigma",
+        table("howell"),
+        "weight ~ s(age)",
+        peers=("PyMC twin",),
+        options={"sigma_formula": "s(age)"},
+    ),
 ]

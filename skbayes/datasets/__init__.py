@@ -4,7 +4,7 @@ from importlib import resources
 
 import pandas as pd
 
-__all__ = ["load_penguins"]
+__all__ = ["load_co2", "load_penguins"]
 
 
 def load_penguins(*, dropna: bool = False) -> pd.DataFrame:
@@ -24,6 +24,24 @@ def load_penguins(*, dropna: bool = False) -> pd.DataFrame:
     DataFrame of shape (344, 8), or (333, 8)
         ``species, island, bill_length_mm, bill_depth_mm, flipper_length_mm, body_mass_g, sex, year``.
     """
-    with resources.files(__name__).joinpath("penguins.csv").open(encoding="utf-8") as file:
-        penguins = pd.read_csv(file)
+    penguins = _read("penguins.csv")
     return penguins.dropna().reset_index(drop=True) if dropna else penguins
+
+
+def load_co2() -> pd.DataFrame:
+    """Load the monthly carbon dioxide in the air at Mauna Loa, from 1959 to 1997.
+
+    C. D. Keeling and T. P. Whorf, of the Scripps Institution of Oceanography, published the
+    measurements. Three months of 1964 are interpolated, as in R's `co2`.
+
+    Returns
+    -------
+    DataFrame of shape (468, 3)
+        ``year, month, ppm``.
+    """
+    return _read("co2.csv")
+
+
+def _read(name: str) -> pd.DataFrame:
+    with resources.files(__name__).joinpath(name).open(encoding="utf-8") as file:
+        return pd.read_csv(file)
