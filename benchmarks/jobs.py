@@ -240,15 +240,15 @@ JOBS = [
         table("wells"),
         "switched ~ .",
         "bernoulli",
-        peers=("PyMC twin",),
+        peers=_BAMBI,
         options={"prior_coef": priors.Ridge()},
     ),
-    Job("howell, smooth", table("howell"), "height ~ s(age) + male", peers=("PyMC twin",)),
+    Job("howell, smooth", table("howell"), "height ~ s(age) + male", peers=_BAMBI),
     Job(
         "howell, smooth sigma",
         table("howell"),
         "weight ~ s(age)",
-        peers=("PyMC twin",),
+        peers=_BAMBI,
         options={"sigma_formula": "s(age)"},
     ),
 ]

@@ -79,8 +79,13 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
     names = {"sigma_formula": "sigma", "aux_formula": "alpha"}
     extra = [f"{name} ~ {job.options[key]}" for key, name in names.items() if key in job.options]
     laplace = isinstance(job.options.get("prior_coef"), priors.Laplace)
+    # Its nearest to a smooth is a Gaussian process on as many basis functions.
+    formulas = [
+        re.sub(r"\bs\((\w+)\)", r"hsgp(\1, m=20, c=1.5)", text)
+        for text in (f"{response} ~ {right}", *extra)
+    ]
     return bambi.Model(
-        bambi.Formula(f"{response} ~ {right}", *extra),
+        bambi.Formula(*formulas),
         data,
         family={"student_t": "t", "negative_binomial": "negativebinomial"}.get(
             job.family, job.family

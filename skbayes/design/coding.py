@@ -31,6 +31,8 @@ def learn_layout(
     factors = list(learnt.values())
     index = {expression: position for position, expression in enumerate(learnt)}
     for expression in formula.lone_powers:
+        if read_smooth(expression):
+            raise ValueError(f"{expression.text} cannot have a power: it bends as the data need.")
         if expression in index and factors[index[expression]].levels is None:
             x = quoted(expression.text) if expression.is_column else expression.text
             raise ValueError(
@@ -43,8 +45,13 @@ def learn_layout(
         members = [index[expression] for expression in term]
         blocks += _code_term(members, factors, spanned)
         check_columns(len(blocks), "The formula")
-    offsets = [_learn_offset(expression, table) for expression in formula.offsets]
-    layout = Layout(formula.intercept, factors, blocks, offsets, shrunk=formula.shrunk)
+    layout = Layout(formula.intercept, factors, blocks, [], shrunk=formula.shrunk)
+    if frozenset() not in spanned and (bare := [s for s in layout.smooths if not s.is_by_number]):
+        raise ValueError(
+            f"{bare[0].name} has no height of its own, so its formula needs an intercept, or a factor "
+            "whose levels stand in for one."
+        )
+    layout.offsets = [_learn_offset(expression, table) for expression in formula.offsets]
     check_columns(layout.starts[-1], "The formula")
     return layout
 

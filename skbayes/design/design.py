@@ -222,7 +222,7 @@ def learn_design(
 ) -> Design:
     """Learn levels and transforms from the training rows, none of which has a weight of zero.
 
-    Smooths go on as lines beyond those rows only in a main formula that is not `of_probability`.
+    How smooths go on beyond those rows depends on the formula, and on whether it is `of_probability`.
     """
     by_role, axes = formulas.by_role, {"mean": "held" if of_probability else "linear"}
     design = Design(

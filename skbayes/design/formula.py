@@ -17,7 +17,7 @@ from skbayes.support.limits import MAX_COLUMNS, MAX_FORMULA_CHARACTERS, MAX_NEST
 Term = tuple[Expression, ...]
 _Terms = dict[frozenset[Expression], Term]
 _MAX_TERM_FACTORS = 12
-_SMOOTH_ALL = re.compile(r"s\(\s*\.\s*(,\s*k\s*=[^,]*)?\)")
+_SMOOTH_ALL = re.compile(r"s\(\s*\.\s*(,.*|)\)")
 
 
 @dataclass(frozen=True)
@@ -247,7 +247,9 @@ class _Parser:
             return self.bracket()
         kind, text = self.tokens[-1]
         if kind == "python" and (found := _SMOOTH_ALL.fullmatch(text)):
-            self.smooth_all.append(found[1] or "")
+            if not re.fullmatch(r"(,\s*k\s*=[^,]*)?", found[1]):
+                raise self.fail("s(.) takes only k; give a column with other options its own s()")
+            self.smooth_all.append(found[1])
             kind, text = "value", "."
         if (kind, text) == ("value", "."):
             factors = [Expression(name, is_column=True) for name in self.dot]

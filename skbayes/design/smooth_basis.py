@@ -21,15 +21,15 @@ def learn_smooth(
 ) -> State:
     """Learn from the distinct values, so that weights cannot matter.
 
-    `lines` says for each variable whether the smooth is to have its line. The `axis` is "linear";
-    "held", to keep the last value beyond the training range; or "ranks", which also spaces the knots
-    evenly, so that a few far rows get no curve of their own.
+    `lines` says for each variable whether the smooth is to have its line. Beyond the training
+    range, the `axis` "linear" goes on with the last slope, and "held" with that of the line alone.
+    "ranks" stays level, and spaces the knots evenly, so that a few far rows get no curve of their own.
     """
     distinct = [np.unique(x if period is None else np.round(x / period, 9) % 1) for x in variables]
     if (n_values := min(map(len, distinct))) < LEAST_VALUES:
         raise ValueError(
-            f"a smooth needs at least {LEAST_VALUES} distinct values, and this has {n_values}. Use "
-            "the column as a plain term"
+            f"a smooth needs at least {LEAST_VALUES} distinct values{' in a period' * bool(period)}, "
+            f"and this has {n_values}. Use the column as a plain term"
         )
     if period is not None:
         sizes = np.arange(1, min(k or DEFAULT_K, n_values) // 2 + 1) ** -2.0
@@ -80,13 +80,17 @@ def apply_smooth(variables: list[Array], state: State) -> Array:
         turns = np.outer(variables[0] / state["period"] % 1, np.arange(len(state["sizes"])) + 1)
         waves = np.exp(2j * np.pi * turns) * state["sizes"]
         return waves.view(np.float64)
-    columns = np.array(state["sizes"])
+    columns, is_line = np.array(state["sizes"]), np.sum(state["picks"], axis=1) == 1
     for x, margin, picks in zip(variables, state["margins"], zip(*state["picks"]), strict=True):
-        knots, values = margin["knots"], np.array(margin["values"])[:, picks]
-        x = x if state["axis"] == "linear" else np.clip(x, knots[0], knots[-1])
+        knots, values = np.array(margin["knots"]), np.array(margin["values"])[:, picks]
+        inside = x if state["axis"] == "linear" else np.clip(x, knots[0], knots[-1])
         if state["axis"] == "ranks":
-            x, knots = PchipInterpolator(knots, np.arange(len(knots)))(x), np.arange(len(knots))
-        columns = columns * natural_splines(x, knots, values)
+            ranks = np.arange(len(knots))
+            inside, knots = PchipInterpolator(knots, ranks)(inside), ranks
+        found = natural_splines(inside, knots, values)
+        if state["axis"] == "held":
+            found += np.outer(x - inside, is_line * (values[-1] - values[0]) / np.ptp(knots))
+        columns = columns * found
     return columns
 
 

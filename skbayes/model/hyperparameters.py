@@ -10,6 +10,7 @@ from skbayes.model.densities import (
     partial_correlation_log_density,
     positive_log_density,
 )
+from skbayes.model.families import Parameter
 from skbayes.model.terms import Constant, GroupEffects
 from skbayes.support.slices import spans
 from skbayes.support.types import Array
@@ -28,6 +29,8 @@ class Hyperparameters:
         How many of the family's parameters are constant. They come first.
     scale : int or None
         The position of the one that is the size of the noise.
+    noise, noise_power : int or None, float
+        The position of one that the variance of y goes with, and to what power.
     sds, angles : list of slice
         The positions of each group term's sds and correlations.
     learnt : slice
@@ -42,13 +45,17 @@ class Hyperparameters:
         constants: list[Constant],
         groups: list[GroupEffects],
         n_learnt: int,
-        scales: list[str],
+        others: tuple[Parameter, ...],
     ) -> None:
         self._constants, self._groups, self.n_constants = constants, groups, len(constants)
         self.densities = np.array([p.constants() for p in positives.values()]).reshape(-1, 8)
         self.shapes = np.array([shape for group in groups for *_, shape in group.pairs])
         self.size = len(self.densities) + len(self.shapes)
-        self.scale = next((k for k, own in enumerate(constants) if own.name in scales), None)
+        names = [own.name for own in constants]
+        fixed = {names.index(p.name): p for p in others if p.name in names and p.information_power}
+        self.scale = next((k for k, parameter in fixed.items() if parameter.is_scale), None)
+        self.noise = next(iter(fixed), None)
+        self.noise_power = 0.0 if self.noise is None else -fixed[self.noise].information_power
         self.sds = spans([len(group.sd) for group in groups], self.n_constants)
         start = self.sds[-1].stop if groups else len(constants)
         self.learnt = slice(start, start + n_learnt)

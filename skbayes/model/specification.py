@@ -114,9 +114,8 @@ class Specification:
     @functools.cached_property
     def hyper(self) -> Hyperparameters:
         """Those parameters and the correlations, as the samplers move them."""
-        scales = [p.name for p in self.family.others if p.is_scale]
         return Hyperparameters(
-            self.positives, self.constants, self.groups, len(self.learnt), scales
+            self.positives, self.constants, self.groups, len(self.learnt), self.family.others
         )
 
     @property

@@ -9,7 +9,7 @@ import skbayes
 from skbayes import BayesianLinearRegression, metrics, plots
 from skbayes.design.smooth_basis import apply_smooth, learn_smooth
 from skbayes.priors import HalfNormal, Normal
-from tests.helpers import KINDS, assert_same_means, estimator, simulate
+from tests.helpers import KINDS, Z, assert_same_means, estimator, simulate
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(size=(300, 2)), columns=["x", "z"]).assign(
@@ -112,7 +112,7 @@ def test_weights_equal_repeated_rows():
     )
 
 
-def test_beyond_the_range_a_mean_is_a_line_and_a_spread_or_probability_is_level():
+def test_beyond_the_range_a_mean_is_a_line_and_a_spread_is_level():
     far = pd.DataFrame({"x": [2.0, 3, 4]})
     model = fit("s(x)", WAVE + NOISE * np.exp(2 * X["x"]), sigma_formula="s(x)")
     steps = np.diff(model.sample_posterior_mean(far), axis=1)
@@ -121,12 +121,26 @@ def test_beyond_the_range_a_mean_is_a_line_and_a_spread_or_probability_is_level(
         far
     )
     assert np.ptp(noise.std(axis=0)) < 0.1 * noise.std()
-    chances = (
-        estimator("binary", "s(x)")
-        .fit(X, special.expit(4 * X["x"] - 2) > X["z"])
-        .predict_proba(far)
-    )
-    assert np.ptp(chances[:, 1]) == 0 and 0.6 < chances[0, 1] < 0.99
+
+
+def test_beyond_the_range_a_probability_follows_the_trend_and_not_the_last_wiggle():
+    rng, far = np.random.default_rng(0), np.array([[1.5], [2.0]])
+    x = rng.uniform(size=(3000, 1))
+
+    def log_odds(eta):
+        model = estimator("binary", "s(x0)").fit(x, rng.random(3000) < special.expit(eta[:, 0]))
+        return special.logit(model.sample_posterior_mean(far))
+
+    slopes = 2 * np.diff(log_odds(4 * x - 4))
+    assert abs(slopes.mean() - 4) < Z * slopes.std() < 2
+    assert (
+        abs(np.diff(log_odds(12 * (x - 0.5) ** 2 - 1)).mean()) < 0.5
+    )  # The last slope would add 6.
+
+
+def test_a_perfect_fit_is_refused():
+    with pytest.raises(ValueError, match="too sharp"):
+        fit("s(x) + s(z)", 2 * X["x"] + X["z"])
 
 
 def test_a_cyclic_smooth_repeats():
@@ -193,6 +207,10 @@ def test_a_smooth_is_saved_and_plotted(tmp_path):
         ("(s(x) | g)", r"s\(x, by=g\)"),
         ("I(2 * s(x))", "a term of its own"),
         ("s(poly(x, 2))", "single column"),
+        ("0 + s(x)", "needs an intercept"),
+        ("s(x)^2", "cannot have a power"),
+        ("s(., period=2)", "takes only k"),
+        ("s(g, period=1)", "values in a period"),
     ],
 )
 def test_mistakes_get_their_remedy(formula, message):

@@ -22,7 +22,14 @@ def assert_moments(draws, weights, values):
 
 @pytest.mark.parametrize(
     ("n_rows", "n_ridge", "n_fixed", "centred"),
-    [(30, 4, 0, True), (10, 25, 0, True), (20, 6, 2, True), (20, 2, 5, True), (15, 3, 0, False)],
+    [
+        (30, 4, 0, True),
+        (10, 25, 0, True),
+        (20, 6, 2, True),
+        (20, 2, 5, True),
+        (15, 3, 0, False),
+        (15, 3, 0, None),
+    ],
 )
 def test_the_exact_sampler_matches_quadrature(n_rows, n_ridge, n_fixed, centred):
     rng = np.random.default_rng(0)
@@ -33,17 +40,19 @@ def test_the_exact_sampler_matches_quadrature(n_rows, n_ridge, n_fixed, centred)
         prior_coef={f"x{j}": prior for j, prior in enumerate(given)},
         prior_intercept=Normal(1, 2),
         prior_sigma=Gamma(2, 2),
-        center_predictors=centred,
+        center_predictors=bool(centred),
+        fit_intercept=centred is not None,
         draws=25_000,
         random_state=0,
     ).fit(X, y)
     assert model.sampler_ == "exact"
 
-    shrunk, fixed = np.split(X - centred * X.mean(axis=0), [n_ridge], axis=1)
+    shrunk, fixed = np.split(X - bool(centred) * X.mean(axis=0), [n_ridge], axis=1)
     sigma, scale = np.meshgrid(np.geomspace(0.005, 8, 130), np.geomspace(1e-4, 8, 130))
-    covariance = 4 + 0.25 * fixed @ fixed.T + np.multiply.outer(sigma**2, np.eye(n_rows))
+    level = float(centred is not None)
+    covariance = 4 * level + 0.25 * fixed @ fixed.T + np.multiply.outer(sigma**2, np.eye(n_rows))
     covariance += np.multiply.outer(scale**2, shrunk @ shrunk.T)
-    residual, inverse = y - 1 - 0.2 * fixed.sum(axis=1), np.linalg.inv(covariance)
+    residual, inverse = y - level - 0.2 * fixed.sum(axis=1), np.linalg.inv(covariance)
     logs = -0.5 * (np.linalg.slogdet(covariance)[1] + inverse @ residual @ residual)
     logs += stats.gamma(2, scale=0.5).logpdf(sigma) + stats.t(4, scale=0.3).logpdf(scale)
     weights, draws = special.softmax(logs + np.log(sigma * scale)), model.posterior_draws()

@@ -41,7 +41,7 @@ class Grid:
             cell, row, column = np.nonzero(inside := drops - rise < _NEGLIGIBLE)
             centres = np.array([axes[0][cell, 0, column], axes[1][cell, row, 0]])
             is_bulk = drops - rise < _BULK
-            spacings = np.sqrt([np.max(own, where=is_bulk, initial=1e-9) for own in rises])
+            spacings = np.sqrt([max((own * is_bulk).max(), 1e-9) for own in rises])
             parts = np.ceil(spacings / _SPACINGS[len(spec.learnt)]).astype(int)
             if parts.max() == 1:
                 break

@@ -79,7 +79,8 @@ class Assembly:
             np.ascontiguousarray(spec.coefficient_densities.T),
             np.array(pairs, float).reshape(-1, 3),
             np.array([constant.prior.shift for constant in spec.constants], float),
-            -1 if hyper.scale is None else hyper.scale,
+            -1 if hyper.noise is None else hyper.noise,
+            hyper.noise_power,
             hyper.shrinkage.start if spec.noise_anchor else -1,
             *(spec.noise_anchor or (0, 0.0)),
         )

@@ -172,7 +172,7 @@ class Chains:
             return
         quadratic = Quadratic(model, point, hyper.roots(point.t), derivatives)
         _, _, coordinates, shrunk, pool = assembly.program(point, quadratic)
-        if model.spec.learnt and not model.spec.family.is_linear:
+        if model.spec.learnt and not model.spec.family.is_linear and hyper.noise is None:
             stretching = stretching_curvatures(point, quadratic, likelihood, theta, etas, t)
             coordinates.blocks["dilation"] = _dilations(trace, hyper.learnt, stretching)
         self.program = self.program._replace(coordinates=coordinates, shrunk=shrunk, pool=pool)

@@ -129,7 +129,7 @@ def whiten_coefficients(
         shares[:, k] = ((loading @ rotation) ** 2).sum(axis=0) / (1 - shares[:, -1])
     explained = shares[:, :-1].sum(axis=1, keepdims=True)
     shares[:, :-1] /= np.maximum(explained, 1.0)
-    shares[:, -2 if hyper.scale is None else hyper.scale] = np.maximum(1 - explained[:, 0], 0.0)
+    shares[:, -2 if hyper.noise is None else hyper.noise] = np.maximum(1 - explained[:, 0], 0.0)
     return np.ascontiguousarray(np.vstack([root.T, following])), shares, information, scores
 
 

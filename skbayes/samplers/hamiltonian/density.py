@@ -54,8 +54,9 @@ def log_density(
     copy(values[:n_hyper], position)
     total = 0.0
     for k in range(n_positive):
-        vectors[_RATIOS, k] = exp(2.0 * (position[k] - coordinates.centre[k]))
-    precision = 1.0 / vectors[_RATIOS, priors.scale] if priors.scale >= 0 else 1.0
+        power = priors.noise_power if k == priors.noise else 2.0
+        vectors[_RATIOS, k] = exp(power * (position[k] - coordinates.centre[k]))
+    precision = 1.0 / vectors[_RATIOS, priors.noise] if priors.noise >= 0 else 1.0
 
     total += _stretch(coordinates, position[n_hyper:], vectors)
     total += transform_shrunk(shrunk, position, precision, free, amounts[n_free:], _FORWARD)[0]
@@ -112,7 +113,8 @@ def log_density(
         derivative = gradient[n_hyper + j] = vectors[_STRETCH, j] * amounts[j]
         in_stretch = (derivative * position[n_hyper + j] + 1.0) * vectors[_DAMPING, j]
         for k in range(n_positive):
-            adjoint[k] += in_stretch * coordinates.shares[j, k] * vectors[_RATIOS, k]
+            half_power = 0.5 * priors.noise_power if k == priors.noise else 1.0
+            adjoint[k] += half_power * in_stretch * coordinates.shares[j, k] * vectors[_RATIOS, k]
     for k in range(len(blocks) - 1, -1, -1):
         own = (blocks[k], coordinates.pseudo_data, position[blocks[k]["scale"]], precision)
         in_scale, derivative = learnt(*own, whitened, amounts, own_gradient, vectors, _BACKWARD)
@@ -122,6 +124,6 @@ def log_density(
     precision_adjoint += transform_shrunk(
         shrunk, position, precision, amounts[n_free:], gradient, _BACKWARD
     )[1]
-    if priors.scale >= 0:
-        gradient[priors.scale] -= 2.0 * precision_adjoint
+    if priors.noise >= 0:
+        gradient[priors.noise] -= priors.noise_power * precision_adjoint
     return total

@@ -24,6 +24,7 @@ MAX_DEPTH = 10
 _MAX_ENERGY_ERROR = 1000.0
 _MAX_STEP = 1.15  # Three such steps pass half an orbit of a normal. Longer ones would overshoot.
 _STEP_ERROR, _MAX_HALVINGS = 2.0, 10
+_MAX_GRADIENTS = 2048  # A trajectory whose halved steps take more counts as divergent.
 _CURRENT, _CANDIDATE, _ENDS, _SPARE = 0, 1, 2, 4
 _SPARE_MOMENTUM = 3
 
@@ -163,7 +164,9 @@ def _transition(density: Any, program: Program, metric: Metric, chain: Chain, ru
             cost, is_sound, is_reversible = _step(density, program, metric, chain, run, side)
             n_leaves, n_steps = n_leaves + 1, n_steps + cost
             error = 0.5 * dot(momentum, momentum) - state[-1] - energy
-            diverged = not (is_sound and -np.inf < error < _MAX_ENERGY_ERROR)
+            diverged = n_steps > _MAX_GRADIENTS or not (
+                is_sound and -np.inf < error < _MAX_ENERGY_ERROR
+            )
             if diverged or not is_reversible or run.stop[0]:
                 return accepted / n_leaves, n_steps, depth + 1, energy, diverged
             leaf_weight = np.exp(min(-error, 600.0))

@@ -81,7 +81,8 @@ class Priors(NamedTuple):
     location: Array  # (n_coefficients, 6)
     pairs: Array  # (n_angles, 3): row, column and shape.
     shifts: Array  # What each of the family's constant parameters exceeds.
-    scale: int  # The position of the one that is the size of the noise, or -1.
+    noise: int  # The position of the one that the variance of y goes with, or -1,
+    noise_power: float  # and to what power.
     tau: int  # The position of a horseshoe's global scale if its prior follows the noise, or -1.
     anchor: int  # Where among the values the log of that noise stands,
     log_unit: float  # and the log of its unit.

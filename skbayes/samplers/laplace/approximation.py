@@ -19,6 +19,7 @@ from skbayes.support.types import Array
 
 _MAX_STEPS, _NARROW = 80, 50
 _WILD = 56.0  # A range of log information that leaves y too few digits.
+_EXACT = 1e-9  # A noise this small beside y is lost in a learnt scale's pseudo-data.
 _SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
 
 
@@ -123,8 +124,12 @@ class _Fitter:
             derivatives.scores[k] += self.allowances[k]
 
     def check_noise(self) -> None:
-        """Raise if the noise of some rows has run below the digits of the others'."""
+        """Raise if the noise of some rows has run below the digits of the others', or of y."""
         spec, data = self.model.spec, self.model.data
+        if spec.learnt and any(parameter.is_scale for parameter in spec.family.others):
+            p = self.likelihood.parameters(self.etas, self.point.t[:, None])
+            if np.max(spec.family.spread(p)) < _EXACT * data.y.std():
+                raise np.linalg.LinAlgError("The noise runs to zero.")
         for k, parameter in enumerate(spec.modelled, spec.n_means):
             if np.ptp((self.etas[k] - data.offsets[k]) * parameter.information_power) > _WILD:
                 raise np.linalg.LinAlgError("The noise of some rows runs to zero.")
@@ -199,14 +204,14 @@ class _Fitter:
             self.t_root[k, k] = max(np.sqrt(weights @ (near * (grid - peak) ** 2)), 0.02)
             t[k] += np.clip((centre - t[k]) * (1.0 if len(scans) == 1 else 0.7), -2.5, 2.5)
         if n := hyper.n_constants:
-            used = min(used, 0.95 * self.model.data.weights.sum()) * (hyper.scale is not None)
+            used = min(used, 0.95 * self.model.data.weights.sum()) * hyper.noise_power / 2
 
             def log_density(points: Array) -> Array:
                 value = self.likelihood.kernel(self.etas, points) + self.likelihood.normalizer(
                     points
                 )
                 prior = positive_log_density(points.T, hyper.densities[:n].T)[0].sum(axis=1)
-                return value + prior + used * points[hyper.scale or 0]
+                return value + prior + used * points[hyper.noise or 0]
 
             t[:n], self.t_root[:n, :n] = find_mode(log_density, t[:n], n_steps=2)
         sd = np.sqrt((self.t_root**2).sum(axis=1))

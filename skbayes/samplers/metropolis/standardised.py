@@ -36,9 +36,8 @@ class Standardised:
         """Return the points, and their log Jacobian plus the log prior of the learnt coefficients."""
         spec, hyper, width = self.spec, self.spec.hyper, len(self.mean)
         t = self.t[:, None] + self.t_root @ units[width:]
-        precision = (
-            1.0 if hyper.scale is None else np.exp(2 * (self.t[hyper.scale] - t[hyper.scale]))
-        )
+        noise = hyper.noise or 0
+        precision = np.exp(hyper.noise_power * (self.t[noise] - t[noise]))
         points, shifts, total = (
             np.empty(units.shape),
             np.zeros((0, units.shape[1])),
