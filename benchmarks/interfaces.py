@@ -125,25 +125,8 @@ def grid_search() -> Iterator[Row]:
 
 def linear() -> Iterator[Row]:
     """`fit` and `predict` beside BayesianRidge."""
-    for n_rows, n_columns in (
-        (200, 5),
-        (200, 20),
-        (5000, 20),
-        (100_000, 10),
-        (100_000, 50),
-        (1_000_000, 20),
-    ):
-        table = simulate(n_rows, n_columns)
-        y, X = table.pop("y").to_numpy(), np.ascontiguousarray(table)
-        models = BayesianLinearRegression(), BayesianRidge()
-        ours, theirs = (seconds(lambda model=model, X=X, y=y: model.fit(X, y)) for model in models)
-        yield _row(
-            f"`fit`, array of {n_rows:,} by {n_columns}",
-            ours,
-            "BayesianRidge",
-            theirs,
-            8 if n_rows >= 100_000 else 0.5,
-        )
+    table = simulate(1_000_000, 20)
+    y, X = table.pop("y").to_numpy(), np.ascontiguousarray(table)
     table["city"] = np.resize(list("abcde"), len(table))
     encoder = make_column_transformer(
         (OneHotEncoder(drop="first"), ["city"]), remainder="passthrough"

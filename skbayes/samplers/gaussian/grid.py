@@ -42,10 +42,11 @@ class Grid:
             centres = np.array([axes[0][cell, 0, column], axes[1][cell, row, 0]])
             is_bulk = drops - rise < _BULK
             spacings = np.sqrt([max((own * is_bulk).max(), 1e-9) for own in rises])
-            parts = np.ceil(spacings / _SPACINGS[len(spec.learnt)]).astype(int)
-            if parts.max() == 1:
+            excess = spacings / _SPACINGS[len(spec.learnt)]
+            if excess.max() <= 1:
                 break
-            parts = parts.clip(1, 8 if spec.learnt else _MAX_PARTS)
+            # The margin spares one more round, as finer cells find a little more curvature.
+            parts = np.ceil(1.2 * excess).clip(1, 8 if spec.learnt else _MAX_PARTS).astype(int)
         self.centres, drops = centres, drops[inside]
         if (drops[centres[0] > high[0] - self.widths[0]] < _NEGLIGIBLE).any():
             raise improper("there are too few rows to bound sigma")

@@ -73,11 +73,11 @@ class Directions:
         noise = rng.standard_normal((len(sizes) if right is None else right.shape[1], len(sigma)))
         # The symmetric root of the covariance does not depend on how the SVD spans a null space.
         before = noise if right is None else right @ noise
-        ratio = sigma / scale
-        spread = np.sqrt(sizes**2 + ratio**2)
-        after = self.rows[:, -1:] - self.rows[:, :-1] @ dense if len(dense) else self.rows
-        after = sizes * after / spread
-        after += before * sigma
+        spread = sizes**2 + (sigma / scale) ** 2
+        np.sqrt(spread, out=spread)
+        after = before * sigma
+        residual = self.rows[:, -1:] - self.rows[:, :-1] @ dense if len(dense) else self.rows
+        after += sizes * residual / spread
         after /= spread
         if right is None:
             return after if len(after) == len(self.positions) else after[1:] - after[0]
@@ -279,7 +279,7 @@ class Spectrum:
             draw_given_factor(lower, dense[:, part])
         theta[self.dense[self.dense >= 0]] = (dense + self.origin[:, None])[self.dense >= 0]
         for own in self.directions:
-            for part in blocks(len(sigma), 16 * _BLOCK_VALUES / (len(own.positions) + 1)):
+            for part in blocks(len(sigma), max(2**14 / (len(own.positions) + 1), 500)):
                 own_scale = scale[part] if own.is_learnt else np.ones(1)
                 theta[own.positions, part] = own.draw(rng, sigma[part], own_scale, dense[:, part])
         if (flat := self.flat).any():
