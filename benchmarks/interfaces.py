@@ -124,9 +124,10 @@ def grid_search() -> Iterator[Row]:
 
 
 def linear() -> Iterator[Row]:
-    """`fit` and `predict` beside BayesianRidge."""
+    """`predict` beside BayesianRidge."""
     table = simulate(1_000_000, 20)
     y, X = table.pop("y").to_numpy(), np.ascontiguousarray(table)
+    models = BayesianLinearRegression().fit(X, y), BayesianRidge().fit(X, y)
     table["city"] = np.resize(list("abcde"), len(table))
     encoder = make_column_transformer(
         (OneHotEncoder(drop="first"), ["city"]), remainder="passthrough"

@@ -141,12 +141,14 @@ class Mixture:
             settled = np.maximum(change, np.abs(gap)) ** 2 * np.abs(gap) < _SCORE_TOLERANCE
             # Between two modes the CDF is flat, so that even a tiny gap can ask for a wild step.
             settled &= change < 0.01
-            step = np.where(np.isfinite(step), step, np.where(below, np.inf, -np.inf))
+            # Where a tail is below its own error, so is the density, and the step means nothing.
+            is_sound = np.isfinite(step) & (errors[active] <= np.minimum(found, 1 - found))
+            step = np.where(is_sound, step, np.where(below, np.inf, -np.inf))
             moved = at + step.clip(-reach[active], reach[active])
             inside = (low[active] <= moved) & (moved <= high[active])
             point[active] = np.where(inside, moved, (low[active] + high[active]) / 2)
             reach[active] *= 2
-            going = ~(inside & settled) & (point[active] != at)
+            going = ~(inside & settled & is_sound) & (point[active] != at)
             if not going.any():
                 break
             active, mixture = active[going], mixture.take(going)

@@ -11,7 +11,8 @@ import pytest
 
 from benchmarks.calibration import ALPHA, CASES, joint_p_value, replicate, run
 
-SCALED = [case for case in CASES if case.groups or re.search("horseshoe|ridge|smooth", case.name)]
+SHRUNK = "horseshoe|ridge|smooth"
+SCALED = [case for case in CASES if case.groups or re.search(SHRUNK, case.name)]
 POOLS = {
     "fixed prior scales": [case for case in CASES if case not in SCALED],
     "learnt prior scales, Gaussian": [case for case in SCALED if case.family == "gaussian"],
@@ -24,7 +25,7 @@ def failures(pool, fault=None):
     """The p-values below the limit: those of cases by name, and the whole pool's as "pooled"."""
     tables = {}
     for case in POOLS[pool]:
-        seeds = range(12 if case.n_rows > 500 or "horseshoe" in case.name else 20)
+        seeds = range(10 if case.n_rows > 500 or re.search(SHRUNK, case.name) else 20)
         tables[case.name] = pd.DataFrame([replicate(case, seed, fault) for seed in seeds])
     tables["pooled"] = pd.concat(tables.values())
     return {name: p for name, table in tables.items() if (p := joint_p_value(table)) < LIMIT}

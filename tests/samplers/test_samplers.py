@@ -172,14 +172,19 @@ def test_what_cannot_be_repaired_is_named_in_a_warning():
     """An exact fit makes the posterior pile up without limit at a sigma of zero."""
     x = np.random.default_rng(0).normal(size=30)
     with pytest.warns(ConvergenceWarning, match=r"'sigma'.*try more informative priors"):
-        model = BayesianLinearRegression(family="student_t", random_state=0).fit(x[:, None], 2 * x)
+        model = BayesianLinearRegression(".", family="student_t", random_state=0).fit(
+            x[:, None], 2 * x
+        )
     assert not model.diagnostics_["converged"]
 
 
 def test_a_fit_so_exact_that_the_chains_reach_nan_is_an_error():
     x = np.arange(20.0)
-    with pytest.raises(ValueError, match="fit y exactly"):
-        BayesianLinearRegression(family="student_t", random_state=0).fit(x[:, None], 2 * x)
+    for formula in (None, "."):
+        with pytest.raises(ValueError, match="fit y exactly"):
+            BayesianLinearRegression(formula, family="student_t", random_state=0).fit(
+                x[:, None], 2 * x
+            )
 
 
 def test_groups_of_three_rows_with_their_own_mean_and_sigma_do_not_diverge():
