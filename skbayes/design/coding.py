@@ -88,24 +88,20 @@ def _learn_factors(
 
 def _learn_smooths(formula: Formula, table: Table, axis: str) -> dict[Expression, Factor]:
     """Learn the smooths. Each leaves out any line that the formula has as a term of its own."""
-    found = {}
+    found, plain = {}, set(map(frozenset, formula.terms))
     for expression, *by in formula.terms:
         if (call := read_smooth(expression)) is None:
             continue
-        factor, plain = (
-            Factor.of(expression.text, expression, table),
-            set(map(frozenset, formula.terms)),
-        )
+        factor = found[expression] = Factor.of(expression.text, expression, table)
         variables = [Factor.of(x.text, x, table).read(table).numbers() for x in call.variables]
         lines = [frozenset([x, *by]) not in plain for x in call.variables]
         with naming(expression.text):
             if any(x.ndim > 1 for x in variables):
                 raise ValueError("each of its variables must be a single column")
-            factor.state[expression.text] = learn_smooth(
+            state = factor.state[factor.name] = learn_smooth(
                 variables, call.k, call.period, lines, axis
             )
-        factor.width = apply_smooth([x[:1] for x in variables], factor.state[factor.name]).size
-        found[expression] = factor
+        factor.width = apply_smooth([x[:1] for x in variables], state).size
     return found
 
 

@@ -86,12 +86,21 @@ class _Builder:
             )
         self.outcome = Outcome(level, 1.0, 1.0)
 
+    def _sigma_formula(self) -> tuple[bool, float | None] | None:
+        """If sigma has a formula: whether it has an intercept, and the typical size of any offset."""
+        training, roles = self.training, [p.role for p in self.family.others if p.is_scale]
+        if not (training and roles and (values := training.rows.predictors.get(roles[0]))):
+            return None
+        if values.offset is None:
+            return values.layout.intercept, None
+        return values.layout.intercept, math.exp(
+            np.average(values.offset, weights=training.weights)
+        )
+
     def _in_units_of_y(self, mean: float, sd: float) -> Outcome:
         # Outcomes with known standard errors may by chance agree far better than those.
-        training, roles = self.training, [p.role for p in self.family.others if p.is_scale]
-        values = training.rows.predictors.get(roles[0]) if training and roles else None
-        if training and values and values.offset is not None and not values.layout.intercept:
-            sd = math.hypot(sd, math.exp(np.average(values.offset, weights=training.weights)))
+        if (formula := self._sigma_formula()) and not formula[0] and formula[1] is not None:
+            sd = math.hypot(sd, formula[1])
         return Outcome(mean, sd or abs(mean) or 1.0, math.hypot(mean, sd) or 1.0)
 
     def means(self, classes: list[Any] | None) -> list[Term]:
@@ -153,15 +162,11 @@ class _Builder:
 
     def _noise_unit(self) -> float | None:
         """The value of sigma, less any offset, that is as wide as y. None if no parameter says."""
-        roles = [parameter.role for parameter in self.family.others if parameter.is_scale]
-        values = self.training and roles and self.training.rows.predictors.get(roles[0])
-        if not roles or (values and not values.layout.intercept):
-            return None
-        if not values or values.offset is None or self.training is None:
-            return self.outcome.spread
-        return self.outcome.spread / math.exp(
-            np.average(values.offset, weights=self.training.weights)
+        has_level, offset = self._sigma_formula() or (
+            any(p.is_scale for p in self.family.others),
+            None,
         )
+        return self.outcome.spread / (offset or 1.0) if has_level else None
 
     def _for_each_class(self, mean: Coefficients, classes: list[Any]) -> list[Coefficients]:
         """Give every class its own copy, so that none is a reference and their order cannot matter.

@@ -93,6 +93,21 @@ def test_a_large_factor_gets_the_posterior_of_the_dense_algebra(formula, options
     assert_same_distribution(streamed[shown], again[shown])
 
 
+@pytest.mark.parametrize("n_levels", [12, 320])
+def test_a_predictor_of_the_levels_beside_their_ridge_is_fitted_to_their_means(n_levels):
+    """Its column is in the span of theirs. In a balanced table only their means inform it."""
+    rng, codes = np.random.default_rng(0), np.arange(3 * n_levels) % n_levels
+    X = pd.DataFrame({"x": rng.normal(size=n_levels)[codes], "g": codes})
+    y = X["x"] + rng.normal(size=n_levels)[codes] + rng.normal(size=len(X))
+    model = BayesianLinearRegression("x + C(g)", prior_coef={"g": Ridge()}, random_state=0)
+    ours = model.fit(X, y).posterior_draws()
+    means = y.groupby(codes).mean()
+    line = stats.linregress(X["x"][:n_levels], means)
+    assert model.sampler_ == "exact"
+    assert abs(ours["x"].mean() - line.slope) < 0.2 * line.stderr
+    assert 0.8 < ours["x"].std() / line.stderr < 1.25
+
+
 def test_a_default_beside_a_large_factor_or_a_ridge_is_widened():
     rng = np.random.default_rng(0)
     x, z = rng.normal(size=(2, 2000))

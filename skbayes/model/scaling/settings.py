@@ -59,7 +59,7 @@ class PriorSettings:
         for key, prior in (
             value.items() if by_name and isinstance(value, Mapping) else [("", value)]
         ):
-            is_smooth = argument != "prior_group_sd" and _SMOOTH_SD.match(str(key))
+            is_smooth = argument != "prior_group_sd" and _SMOOTH_SD.match(str(key).replace(" ", ""))
             kinds = _SMOOTH_PRIORS if is_smooth else usual
             if prior is None or isinstance(prior, kinds):
                 continue

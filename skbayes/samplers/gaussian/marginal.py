@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from skbayes.model.data import Model
+from skbayes.samplers.gaussian.directions import draw_given_factor
 from skbayes.samplers.gaussian.level_statistics import LevelStatistics
-from skbayes.samplers.gaussian.spectrum import draw_given_factor
 from skbayes.samplers.modes.starts import starting_point
 from skbayes.samplers.planes import invert_cholesky
 from skbayes.samplers.request import Part, Request

@@ -5,9 +5,8 @@ cannot be, because a learnt scale and a fixed one share no such rotation, form a
 All are in units of their priors' sds, from their priors' means.
 """
 
-import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -15,78 +14,13 @@ from scipy import sparse
 from skbayes.model.moments import EPS, Moments, SparseRoot
 from skbayes.model.specification import Specification
 from skbayes.model.terms import Coefficients
+from skbayes.samplers.gaussian.directions import Directions, draw_given_factor
 from skbayes.samplers.laplace.propriety import check_flat_columns
-from skbayes.support.limits import check_size
 from skbayes.support.slices import blocks
-from skbayes.support.types import Array, Index
+from skbayes.support.types import Array
 
 _NOISE = 1e-13  # The relative accuracy of the moments.
 _BLOCK_VALUES = 2**18
-
-
-@dataclass
-class Directions:
-    """Orthogonal directions of the data, which inform the coefficients at `positions`.
-
-    Attributes
-    ----------
-    sizes : ndarray of shape (rank,)
-        The singular values.
-    rows : ndarray of shape (rank, n_dense + 1)
-        The dense block's columns, and y, along each direction.
-    right : ndarray of shape (rank, n_positions), or None
-        The right singular vectors. None if each direction has its own coefficient, or if there is
-        one more, for a reference level from which the others are measured.
-    """
-
-    positions: Array
-    sizes: Array
-    rows: Array
-    is_learnt: bool
-    right: Array | None = None
-
-    @functools.cached_property
-    def _products(self) -> Array:
-        rank, width = self.rows.shape
-        check_size(rank * width**2, "This mixture of priors", "Give more coefficients the ridge.")
-        return (self.rows[:, :, None] * self.rows[:, None]).reshape(rank, width**2)
-
-    def integrate(self, log_ratio: Array) -> tuple[Array, Array, Array]:
-        """Integrate the coefficients out, given the log of their scale over sigma.
-
-        Returns the log determinant, the degrees of freedom used, and the cross-products left.
-        """
-        nodes, parts = log_ratio.ravel(), []
-        which: Index = slice(None)
-        if nodes.size * self.rows.size > _BLOCK_VALUES / 16:  # A grid repeats its nodes.
-            nodes, which = np.unique(nodes, return_inverse=True)
-        for part in blocks(len(nodes), _BLOCK_VALUES / (len(self.sizes) + 1)):
-            left = 1 / (1 + np.exp(2 * nodes[part]) * self.sizes[:, None] ** 2)
-            sums = -np.log(left).sum(axis=0), len(self.sizes) - left.sum(axis=0)
-            parts.append(np.column_stack([*sums, left.T @ self._products]))
-        found = np.concatenate(parts)[which].reshape(*log_ratio.shape, -1)
-        return found[..., 0], found[..., 1], found[..., 2:]
-
-    def draw(self, rng: np.random.Generator, sigma: Array, scale: Array, dense: Array) -> Array:
-        """Draw the coefficients, given the scales and the dense block."""
-        right, sizes = self.right, self.sizes[:, None]
-        noise = rng.standard_normal((len(sizes) if right is None else right.shape[1], len(sigma)))
-        # The symmetric root of the covariance does not depend on how the SVD spans a null space.
-        before = noise if right is None else right @ noise
-        spread = sizes**2 + (sigma / scale) ** 2
-        np.sqrt(spread, out=spread)
-        after = before * sigma
-        residual = self.rows[:, -1:] - self.rows[:, :-1] @ dense if len(dense) else self.rows
-        after += sizes * residual / spread
-        after /= spread
-        if right is None:
-            return after if len(after) == len(self.positions) else after[1:] - after[0]
-        if len(right) == len(noise):
-            return right.T @ after
-        after -= before * scale
-        noise *= scale
-        noise += right.T @ after
-        return noise
 
 
 class Spectrum:
@@ -113,19 +47,26 @@ class Spectrum:
         self.directions: list[Directions] = []
         self.dense: Array
         self.root = None if self._split_levels(moments) else self._split_columns(moments)
-        # Measured from a fit of the dense block, y's column does not cancel against it.
-        self.origin = np.zeros(len(self.dense))
-        if len(self.dense):
-            columns, y = self.outside[:, :-1], self.outside[:, -1]
-            self.origin = np.linalg.lstsq(columns, y, 1e-10)[0]
-            for rows in (self.outside, *(own.rows for own in self.directions)):
-                rows[:, -1] -= rows[:, :-1] @ self.origin
+        self.origin = self._move_origin() if len(self.dense) else np.zeros(0)
         # Below the rounding error of y, a perfect fit cannot be told from an almost perfect one.
         mean, sd = moments.outcome_summary()
         self.n_spare = self.total - sum(len(own.sizes) for own in self.directions)
         floor = max(self.n_spare, 1.0) * (EPS * abs(mean) + _NOISE * sd or EPS) ** 2
         self.products = self.outside.T @ self.outside
         self.products[-1, -1] = self.residual = max(self.products[-1, -1], floor)
+
+    def _move_origin(self) -> Array:
+        """Measure y from a fit of the dense block, so that its column does not cancel against it.
+
+        The priors hold back any column that the directions all but explain.
+        """
+        columns, y = self.outside[:, :-1], self.outside[:, -1]
+        noise = np.linalg.norm(y - columns @ np.linalg.lstsq(columns, y)[0]) / math.sqrt(self.total)
+        held = np.vstack([columns, noise * np.eye(len(self.dense))])
+        origin = np.linalg.lstsq(held, np.pad(y, (0, len(self.dense))), 1e-10)[0]
+        for rows in (self.outside, *(own.rows for own in self.directions)):
+            rows[:, -1] -= rows[:, :-1] @ origin
+        return origin
 
     def _add_intercept(self, mean: float, total: float) -> None:
         """The intercept of centred columns is a direction of its own."""
@@ -201,22 +142,16 @@ class Spectrum:
 
     def within_levels(self, moments: Moments) -> tuple[Specification, Moments]:
         """The model of the dense block's fixed coefficients, with a large factor fitted freely."""
-        term, kept = self.term, self.dense[1:]
-        assert (
-            isinstance(moments.root, SparseRoot) and term.pools is not None and term.mix is not None
-        )
-        names, given, scaled = (
-            [own[j] for j in kept] for own in (term.names, term.given, term.scaled)
-        )
+        term, kept, root = self.term, self.dense[1:], moments.root
+        assert isinstance(root, SparseRoot) and term.pools is not None and term.mix is not None
+        lists = [[own[j] for j in kept] for own in (term.names, term.given, term.scaled)]
         mix = term.mix[kept - 1][:, kept - 1]
-        own = Coefficients(term.key, names, given, scaled, False, np.zeros(len(kept)), mix)
+        own = Coefficients(term.key, lists[0], lists[1], lists[2], False, np.zeros(len(kept)), mix)
         own.pools, own.multiplier = term.pools[kept], term.multiplier
-        counts = moments.root.ones
-        root = moments.root.rows[counts == 0][:, [*(kept - 1), -1]].toarray()
+        within = root.rows[root.ones == 0][:, [*(kept - 1), -1]].toarray()
+        total = moments.total - np.count_nonzero(root.ones)
         spec = self.spec.with_terms(lambda each: own if isinstance(each, Coefficients) else each)
-        return spec, Moments(
-            moments.total - np.count_nonzero(counts), np.zeros(len(kept) + 1), root
-        )
+        return spec, Moments(total, np.zeros(len(kept) + 1), within)
 
     def _integrate(self, log_sigma: Array, log_ratio: Array) -> tuple[Array, Array, Array]:
         """`Directions.integrate` for all, with the cross-products in units of sigma."""
@@ -225,11 +160,7 @@ class Spectrum:
             found = own.integrate(log_ratio if own.is_learnt else -log_sigma)
             log_determinant, products = log_determinant + found[0], products + found[2]
             used = used + found[1] * own.is_learnt
-        return (
-            log_determinant,
-            used,
-            products * np.exp(-2 * log_sigma)[..., None],
-        )
+        return log_determinant, used, products * np.exp(-2 * log_sigma)[..., None]
 
     def _factor(self, log_sigma: Array, log_ratio: Array) -> tuple[Array, Array, Array]:
         """Like `_integrate`, with the Cholesky factors of the dense block and y, for a list of points."""
@@ -258,11 +189,9 @@ class Spectrum:
             misfit = products[..., 0]
         else:
             points = np.array(np.broadcast_arrays(log_sigma, log_ratio))
-            found = np.empty((3, points[0].size))
+            found, listed = np.empty((3, points[0].size)), points.reshape(2, -1)
             for part in self._point_blocks(found.shape[1]):
-                found[0, part], found[1, part], lower = self._factor(
-                    *points.reshape(2, -1)[:, part]
-                )
+                found[0, part], found[1, part], lower = self._factor(*listed[:, part])
                 pivots = np.einsum("sii->si", lower)
                 found[0, part] += 2 * np.log(pivots[:, :-1]).sum(axis=1)
                 found[2, part] = pivots[:, -1] ** 2
@@ -289,15 +218,3 @@ class Spectrum:
         theta *= self.scale[:, None]
         theta += self.loc[:, None]
         return theta
-
-
-def draw_given_factor(lower: Array, noise: Array) -> None:
-    """Turn standard normal `noise`, as (width, n_points), into draws of a dense block.
-
-    `lower` holds each point's Cholesky factor of the block's cross-products, with y last.
-    """
-    lower = lower.transpose(1, 2, 0)
-    noise += lower[-1, :-1]
-    for k in reversed(range(len(noise))):
-        noise[k] -= np.einsum("js,js->s", lower[k + 1 : -1, k], noise[k + 1 :])
-        noise[k] /= lower[k, k]

@@ -69,10 +69,9 @@ class _Fitter:
     ) -> Laplace | None:
         spec = self.model.spec
         has_flat = bool(flat_positions(spec.predictors[0]))
-        # Warm-up refines a fit with groups, so that may stop early.
-        is_rough = (
-            spec.groups or spec.shrinkage or len(spec.learnt) > 1 or is_wide(self.model)
-        ) and not has_flat
+        # Warm-up refines a fit with many scales, so that may stop early.
+        has_many_scales = spec.groups or spec.shrinkage or len(spec.learnt) > 1
+        is_rough = (has_many_scales or is_wide(self.model)) and not has_flat
         n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
         if spec.modelled:  # A step lowers log sigma by a half at most.
             n_steps = _MAX_STEPS
@@ -107,9 +106,8 @@ class _Fitter:
         variances = []  # Of each term's part of a row's linear predictor.
         basis = data.bases[0]
         precision = location_precision(self.point.theta, spec.densities_given(self.point.t))
-        if basis.width and (
-            basis.width <= _NARROW or not (basis.transform is not None or is_wide(self.model))
-        ):
+        is_dense = basis.transform is None and not is_wide(self.model)
+        if basis.width and (is_dense or basis.width <= _NARROW):
             root = inverse_root(basis.cross(information, basis) + np.diag(precision[spec.spans[0]]))
             variances.append((basis.times(root) ** 2).sum(axis=1))
         for k, root in zip(mean_groups(spec), self.hyper.roots(self.point.t)):

@@ -77,7 +77,7 @@ class Blocks:
         if len(self.columns[k]) == len(term.units):
             return np.eye(len(term.units))
         assert self.frame is not None
-        return self.frame.columns[np.ix_(term.positions, self.columns[k])].T / term.units**2
+        return self.frame.inverse[np.ix_(self.columns[k], term.positions)]
 
     def _block(self, k: int, covariance: Array, regression: Array) -> Block:
         """From the covariance of a block's amounts, and their regression on earlier coefficients."""

@@ -71,16 +71,8 @@ class Quadratic:
             self.frame = frame = find_frame(
                 model, self.information, self.prior_precision, point.theta, gradient
             )
-            image = multiply(model, self.information, frame.columns)
-            curvature = frame.columns.T @ (image + self.prior_precision[:, None] * frame.columns)
             gradient = gradient @ frame.columns
-        else:
-            curvature = np.diag(self.prior_precision)
-            for (j, k), weights in self.information.items():
-                curvature[spec.spans[j], spec.spans[k]] += data.bases[j].cross(
-                    weights, data.bases[k]
-                )
-        self.curvature = curvature
+        self.curvature = curvature = self._curvature()
 
         self.within = [self._within(k) for k in range(len(spec.groups))]
         self.between = {
@@ -109,14 +101,26 @@ class Quadratic:
         self.decrement += whitened @ whitened
         parts = [solved[s].reshape(*b.shape, -1) for s, b in zip(self.spans, point.effects)]
         self.regression = [-part[..., :-1] for part in parts]
-        if frame is not None and parts:
-            units = np.ones(len(point.theta))
-            for term in spec.learnt:
-                units[term.positions] = np.where(frame.places[term.positions] < 0, term.units, 1.0)
-            self.regression = [own @ (frame.columns.T / units**2) for own in self.regression]
+        if frame is not None:
+            self.regression = [own @ frame.inverse for own in self.regression]
         self.effect_steps = [
             part[..., -1] + own @ self.theta_step for part, own in zip(parts, self.regression)
         ]
+
+    def _curvature(self) -> Array:
+        """The precision of the coefficients, or of the frame's amounts, given the effects."""
+        if self.frame is not None:
+            columns = self.frame.columns
+            image = multiply(self.model, self.information, columns)
+            return columns.T @ (image + self.prior_precision[:, None] * columns)
+        curvature, bases, own = (
+            np.diag(self.prior_precision),
+            self.model.data.bases,
+            self.model.spec.spans,
+        )
+        for (j, k), weights in self.information.items():
+            curvature[own[j], own[k]] += bases[j].cross(weights, bases[k])
+        return curvature
 
     def _within(self, k: int) -> Array:
         group, data = self.model.spec.groups[k], self.model.data

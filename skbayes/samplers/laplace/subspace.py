@@ -51,6 +51,8 @@ class Frame(NamedTuple):
     columns : ndarray of shape (n_coefficients, size)
         The coefficients outside wide blocks, one by one, and each such block's directions, which
         are orthonormal in its units.
+    inverse : ndarray of shape (size, n_coefficients)
+        Takes coefficients to the amounts of those columns.
     places : ndarray of shape (n_coefficients,)
         The column of each coefficient that has its own, or -1.
     blocks : list of ndarray
@@ -60,6 +62,7 @@ class Frame(NamedTuple):
     """
 
     columns: Array
+    inverse: Array
     places: Array
     blocks: list[Array]
     diagonal: Array
@@ -86,7 +89,7 @@ def find_frame(
     path = [theta, theta + cg(curvature, gradient, rtol=1e-3, maxiter=200, M=inverse)[0]]
     for _ in range(2):
         path.append(cg(curvature, precision * path[-1], rtol=1e-2, maxiter=100, M=inverse)[0])
-    parts, is_own, wide = [], np.ones(width, bool), {}
+    parts, is_own, sizes, wide = [], np.ones(width, bool), np.ones(width), {}
     for k, term in enumerate(spec.learnt):
         own, units = term.positions, term.units[:, None]
         if (rank := affordable_rank(model, len(own))) == len(own):
@@ -101,6 +104,7 @@ def find_frame(
         directions = np.linalg.qr(np.column_stack([directions, np.transpose(path)[own] / units]))[0]
         parts.append(np.zeros((width, directions.shape[1])))
         parts[-1][own], is_own[own], wide[k] = units * directions, False, len(parts) - 1
+        sizes[own] = term.units
     n_own = int(is_own.sum())
     places = np.where(is_own, np.cumsum(is_own) - 1, -1)
     starts = np.cumsum([n_own, *(part.shape[1] for part in parts)])
@@ -108,4 +112,5 @@ def find_frame(
         np.arange(*starts[wide[k] : wide[k] + 2]) if k in wide else places[term.positions]
         for k, term in enumerate(spec.learnt)
     ]
-    return Frame(np.hstack([places[:, None] == np.arange(n_own), *parts]), places, blocks, diagonal)
+    columns = np.hstack([places[:, None] == np.arange(n_own), *parts])
+    return Frame(columns, columns.T / sizes**2, places, blocks, diagonal)
