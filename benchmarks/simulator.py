@@ -201,8 +201,9 @@ class World:
             )
             self.truth |= {"global_shrinkage": tau, "slab_scale": slab}
         elif isinstance(prior, priors.Ridge):
+            df = 1 if case.family in ("gaussian", "student_t", "gamma") else 4
             scale = self.truth.setdefault(
-                "ridge_scale", draw(priors.HalfStudentT(4, prior.scale), self.rng)
+                "ridge_scale", draw(priors.HalfStudentT(df, prior.scale), self.rng)
             )
             slopes = self.rng.normal(0, scale, len(names))
         else:

@@ -159,8 +159,9 @@ class Ridge(JointPrior):
     Parameters
     ----------
     scale : float, optional
-        Scale of that sd's half-Student-t prior, which has 4 degrees of freedom. By default, one
-        over the square root of the number of coefficients.
+        Scale of that sd's prior: a half-Cauchy for the mean of a continuous outcome, and otherwise
+        a half-Student-t with 4 degrees of freedom. By default, one over the square root of the
+        number of coefficients.
     autoscale : bool, default=True
         Whether the prior is on standardised coefficients.
     """

@@ -48,8 +48,8 @@ def test_prior_draws_follow_its_definition():
         .fit(X, y)
         .posterior_draws()
     )
-    half_t = lambda value: 2 * stats.t(4, scale=0.5**0.5).cdf(value) - 1  # noqa: E731
-    assert stats.kstest(draws["ridge_scale"], half_t).pvalue > 1e-4
+    half_cauchy = lambda value: 2 * stats.cauchy(scale=0.5**0.5).cdf(value) - 1  # noqa: E731
+    assert stats.kstest(draws["ridge_scale"], half_cauchy).pvalue > 1e-4
     assert (
         stats.kstest(
             draws["z"] * X["z"].std() / y.std(ddof=1) / draws["ridge_scale"], "norm"

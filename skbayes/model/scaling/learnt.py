@@ -87,7 +87,7 @@ class FormulaPriors:
         return cls(layout, label, given, named, sds)
 
     def scales(
-        self, factors: Array, moments: Moments, unit: float, starts: list[int]
+        self, factors: Array, moments: Moments, unit: float, starts: list[int], can_separate: bool
     ) -> Iterator[LearntScale]:
         """Yield the ridge and each smooth, given the `factors` that the priors were scaled by.
 
@@ -101,7 +101,8 @@ class FormulaPriors:
 
         given = self.coefficients[len(self.coefficients) - len(factors) :]
         if shrunk := _in_ridge(given):
-            prior = priors.HalfStudentT(_DF, given[shrunk[0]].scale)
+            scale = given[shrunk[0]].scale
+            prior = priors.HalfStudentT(_DF, scale) if can_separate else priors.HalfCauchy(scale)
             name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
             yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
         for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):

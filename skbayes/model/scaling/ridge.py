@@ -10,6 +10,7 @@ from skbayes.model.moments import Moments
 from skbayes.support.types import Array, Matrix
 
 _MOST_IQRS = 4.0
+_AMPLE_ROWS = 10  # For each column. With fewer, long tails are better shrunk than heard.
 _LONG_RANGE = 8.0  # In sds. A column within this has no far rows.
 
 
@@ -36,7 +37,7 @@ def bulk_limits(X: Matrix, weights: Array | None, moments: Moments) -> Array:
     Only under normal errors do such rows say as much about a slope as their distance suggests.
     """
     limits = np.full(X.shape[1], np.inf)
-    if (ties := moments.ties) is None:
+    if (ties := moments.ties) is None or moments.total < _AMPLE_ROWS * X.shape[1]:
         return limits
     is_long = ties.values[1] - ties.values[0] > _LONG_RANGE * moments.sds[:-1]
     for j in np.flatnonzero(is_long & (ties.majority()[1] <= 0.5)):

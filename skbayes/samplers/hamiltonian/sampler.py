@@ -47,8 +47,7 @@ class NoUTurn(Sampler):
         def start(k: int, briefly: bool) -> Chains:
             chains = unused.pop(k, None) or begin(k)
             _warm_up(chains, _BRIEF_TUNE if briefly else tune, self.target, self.bar)
-            if self.target <= _TARGET_ACCEPT and self.assembly.size > _MANY_DIMENSIONS:
-                chains.round_step_up()
+            _round_step(chains, self.target)
             return chains
 
         unused = {0: begin(0)}  # This compiles, under a bar of its own.
@@ -88,13 +87,20 @@ def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
     n_rounds = 1 if tune < 400 else 3
     part = tune // (4 + 4 * n_rounds)
     chains.run(1, bar, part, target, max_depth=6)
+    _round_step(chains, target)
     trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, max_depth=7)
     chains.adapt_metric(trace)
     if chains.assembly.size > chains.assembly.n_head or chains.assembly.model.spec.learnt:
         chains.recentre(trace)
+    _round_step(chains, target)
     for _ in range(n_rounds):
         chains.adapt_metric(chains.run(3 * part, bar, 1, target))
     chains.run(1, bar, part * (1 + n_rounds), target)
+
+
+def _round_step(chains: Chains, target: float) -> None:
+    if target <= _TARGET_ACCEPT and chains.assembly.size > _MANY_DIMENSIONS:
+        chains.round_step_up()
 
 
 def _gradient_cost(assembly: Assembly) -> float:
