@@ -79,11 +79,13 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
     names = {"sigma_formula": "sigma", "aux_formula": "alpha"}
     extra = [f"{name} ~ {job.options[key]}" for key, name in names.items() if key in job.options]
     laplace = isinstance(job.options.get("prior_coef"), priors.Laplace)
-    # Its nearest to a smooth is a Gaussian process on as many basis functions.
-    formulas = [
-        re.sub(r"\bs\((\w+)\)", r"hsgp(\1, m=20, c=1.5)", text)
-        for text in (f"{response} ~ {right}", *extra)
-    ]
+    # A smooth becomes as many splines with fixed priors, which is an easier model.
+    formulas = [f"{response} ~ {right}", *extra]
+    for x in set(re.findall(r"\bs\((\w+)\)", " ".join(formulas))):
+        splines = formulaic.model_matrix(f"0 + bs({x}, df=20)", data)
+        names = [f"{x}_{k}" for k in range(splines.shape[1])]
+        data = data.assign(**dict(zip(names, splines.to_numpy().T)))
+        formulas = [text.replace(f"s({x})", " + ".join(names)) for text in formulas]
     return bambi.Model(
         bambi.Formula(*formulas),
         data,

@@ -135,7 +135,7 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
         seen.table,
         copies,
         estimator.handle_unknown,
-        family.takes_trials or family.takes_labels,
+        family.is_chance,
     )
     if y_is_known:
         check_no_leak(seen.table, formulas.predictors, seen.y)

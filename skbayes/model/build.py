@@ -135,7 +135,7 @@ class _Builder:
         ]
         self.width = len(means) * len(mean)
         starts = [k * len(mean) + layout.intercept for k in range(len(means))]
-        learnt = given.scales(factors, self.moments, unit, starts, self.family.discrete)
+        learnt = given.scales(factors, self.moments, unit, starts, self.family)
         return [*means, *learnt, *self._shrinkage(mean, factors, starts)]
 
     def _shrinkage(self, mean: Coefficients, factors: Array, starts: list[int]) -> list[Shrinkage]:
@@ -225,7 +225,7 @@ class _Builder:
         )
         self.hosts.append(Host(parameter.name, role, label, (f"{label}(", ")"), 1.0, True))
         names = [keys[0] for keys in aliases]
-        learnt = given.scales(factors, moments, 1.0, [self.width + layout.intercept], True)
+        learnt = given.scales(factors, moments, 1.0, [self.width + layout.intercept], None)
         self.width += len(names)
         return [replace(coefficients, names=names, named=given.named), *learnt]
 

@@ -224,6 +224,11 @@ class Family:
         return cls.support is IDENTITY and not cls.discrete
 
     @property
+    def is_chance(self) -> bool:
+        """Whether mu is a probability."""
+        return self.takes_trials or self.takes_labels
+
+    @property
     def mean_is_mu(self) -> bool:
         """Whether the mean of y is the inverse link of eta."""
         return type(self).mean is Family.mean

@@ -11,6 +11,7 @@ from skbayes import priors
 from skbayes.design.design import Design
 from skbayes.design.layout import Layout
 from skbayes.model.densities import PositivePrior
+from skbayes.model.families import Family
 from skbayes.model.moments import Moments
 from skbayes.model.scaling.groups import scale_positive
 from skbayes.model.scaling.settings import choose_priors
@@ -21,6 +22,8 @@ from skbayes.support.types import Array
 # the coefficients a mean and an sd, which a half-Cauchy's would not.
 _DF = 4
 DEFAULT_SMOOTH_SD = priors.HalfStudentT(_DF, 1, autoscale=True)
+# Rows of classes say so little that the narrower prior would flatten curves beyond their intervals.
+_LOG_ODDS_SMOOTH_SD = replace(DEFAULT_SMOOTH_SD, scale=5.0)
 _RIDGE = priors.Ridge()
 WIGGLE = priors.Ridge(autoscale=False)  # Holds the place of a smooth's prior, in its columns.
 
@@ -87,11 +90,17 @@ class FormulaPriors:
         return cls(layout, label, given, named, sds)
 
     def scales(
-        self, factors: Array, moments: Moments, unit: float, starts: list[int], can_separate: bool
+        self,
+        factors: Array,
+        moments: Moments,
+        unit: float,
+        starts: list[int],
+        family: Family | None,
     ) -> Iterator[LearntScale]:
         """Yield the ridge and each smooth, given the `factors` that the priors were scaled by.
 
         `starts` are the positions of the first column among all coefficients, for each class.
+        `family` is given for the formula of its mean.
         """
 
         def term(name: str, columns: Array, units: Array, *prior: Any) -> LearntScale:
@@ -102,7 +111,8 @@ class FormulaPriors:
         given = self.coefficients[len(self.coefficients) - len(factors) :]
         if shrunk := _in_ridge(given):
             scale = given[shrunk[0]].scale
-            prior = priors.HalfStudentT(_DF, scale) if can_separate else priors.HalfCauchy(scale)
+            is_continuous = family is not None and not family.discrete
+            prior = priors.HalfCauchy(scale) if is_continuous else priors.HalfStudentT(_DF, scale)
             name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
             yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
         for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):
@@ -110,7 +120,8 @@ class FormulaPriors:
             if smooth.is_by_number:
                 squares = moments.squares[columns] / moments.total + moments.mean[columns] ** 2
                 size = math.sqrt(squares.sum()) or 1.0
-            prior = DEFAULT_SMOOTH_SD if prior is None else prior
+            if prior is None:
+                prior = _LOG_ODDS_SMOOTH_SD if family and family.is_chance else DEFAULT_SMOOTH_SD
             yield term(name, columns, factors[columns] / size, prior, scale_positive(prior, unit))
 
 
