@@ -12,12 +12,15 @@ from tests.helpers import Z, assert_same_distribution, mcse, use_the_general_sam
 
 
 def assert_moments(draws, weights, values):
-    """The draws have the mean and sd that `values` have under `weights`."""
+    """The draws have the mean and variance that `values` have under `weights`.
+
+    The squares get a standard error of their own: ArviZ's for an sd assumes that they mix as the
+    draws do, which understates it under a long tail.
+    """
     mean = np.sum(weights * values)
     assert abs(draws.mean() - mean) < Z * mcse(draws)
-    assert abs(draws.std() - np.sqrt(np.sum(weights * (values - mean) ** 2))) < Z * mcse(
-        draws, "sd"
-    )
+    squares = (draws - mean) ** 2
+    assert abs(squares.mean() - np.sum(weights * (values - mean) ** 2)) < Z * mcse(squares)
 
 
 @pytest.mark.parametrize(
