@@ -165,7 +165,11 @@ def test_classes_that_nearly_separate_converge():
     assert model.diagnostics_["converged"] and model.score(X, y) > 0.96
 
 
-@pytest.mark.parametrize("sampler", ["horseshoe", "nuts", "pymc"])
+# PyMC's run is short and unrepaired, as in test_against_pymc: its standard errors allow for that.
+_UNCHECKED = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("sampler", ["horseshoe", "nuts", pytest.param("pymc", marks=_UNCHECKED)])
 def test_the_horseshoe_follows_sigma(sampler, monkeypatch):
     """With y a fiftieth as noisy as it is wide, by importance sampling over the scales."""
     rng = np.random.default_rng(0)
@@ -173,7 +177,12 @@ def test_the_horseshoe_follows_sigma(sampler, monkeypatch):
     y = X[:, 0] + 0.02 * rng.normal(size=30)
     if sampler == "nuts":
         use_the_general_sampler(monkeypatch)
-    options = {"engine": "pymc", "chains": 2, "tune": 500} if sampler == "pymc" else {}
+    monkeypatch.setattr("skbayes.samplers.pymc.sampler.PyMC.max_repairs", 0)
+    options = (
+        {"engine": "pymc", "chains": 2, "tune": 400, "target_accept": 0.9}
+        if sampler == "pymc"
+        else {}
+    )
     model = BayesianLinearRegression(
         prior_coef={"x0": Normal(1, 1)} | dict.fromkeys(["x1", "x2"], Horseshoe(1.0, df=3)),
         prior_sigma=Gamma(10, 400),
