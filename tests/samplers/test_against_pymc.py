@@ -64,6 +64,8 @@ def check(model, sampler, *data, **weights):
         )
         if oracle.diagnostics_["min_ess_bulk"] < 150:  # Too few for a sharp comparison.
             oracle.set_params(draws=3000).fit(*data, **weights)
+        if oracle.diagnostics_["min_ess_bulk"] <= 100:  # A chain has stuck in a funnel.
+            oracle.set_params(target_accept=0.98, tune=1000).fit(*data, **weights)
     assert oracle.diagnostics_["min_ess_bulk"] > 100
     assert (model.sampler_, oracle.sampler_) == (sampler, "pymc")
     assert_same_distribution(all_draws(model), all_draws(oracle))
