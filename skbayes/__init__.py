@@ -9,6 +9,7 @@ from skbayes.estimators import (
     BayesianGLM,
     BayesianLinearRegression,
     BayesianLogisticRegression,
+    BayesianOrdinalRegression,
     HierarchicalRegression,
 )
 from skbayes.posterior.predictive import Predictive
@@ -21,6 +22,7 @@ __all__ = [
     "BayesianGLM",
     "BayesianLinearRegression",
     "BayesianLogisticRegression",
+    "BayesianOrdinalRegression",
     "HierarchicalRegression",
     "Predictive",
     "datasets",

@@ -13,6 +13,7 @@ from skbayes.support.messages import check_between, check_choice
 
 __all__ = [
     "LKJ",
+    "Beta",
     "Cauchy",
     "Exponential",
     "Flat",
@@ -306,6 +307,20 @@ class InverseGamma(Prior):
     shape: float
     scale: float
     autoscale: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Beta(Prior):
+    """Beta prior for a constant `zero_prob`.
+
+    Parameters
+    ----------
+    a, b : float, default=1
+        The mean is ``a / (a + b)``. The default is uniform.
+    """
+
+    a: float = 1.0
+    b: float = 1.0
 
 
 @dataclass(frozen=True, repr=False)

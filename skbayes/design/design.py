@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skbayes.design import coverage
+from skbayes.design.censoring import read_sides
 from skbayes.design.coding import learn_layout
 from skbayes.design.expression import Expression
 from skbayes.design.formula import Formula, GroupTerm, parse_formula
@@ -19,16 +20,20 @@ from skbayes.design.values import Values, read_values
 from skbayes.support.messages import listing
 from skbayes.support.types import Array, Index
 
+OTHER_ROLES = ("zero", "sigma", "aux")
+
 
 @dataclass(frozen=True)
 class Formulas:
-    """An estimator's formulas, with ``.``, `group_by` and `trials` resolved against a table.
+    """An estimator's formulas, with ``.``, `group_by`, `trials` and `censored` resolved against a table.
 
-    A formula's *role* says which parameter it is for: "mean", which comes first, "sigma" or "aux".
+    A formula's *role* says which parameter it is for: "mean", which comes first, or one of
+    `OTHER_ROLES`.
     """
 
     by_role: dict[str, Formula]
     trials: str | None
+    censored: str | None = None
 
     @property
     def mean(self) -> Formula:
@@ -99,6 +104,8 @@ class Design:
     zones : dict or None
         The time zone of each date column in `fit`, empty if it had none. A model from a file of
         format 1 has None: it knows dates as they were written, and in UTC if not from pandas.
+    censored : str or None
+        The column that marks censored outcomes. Only fits and scores read it.
     """
 
     names: tuple[str, ...]
@@ -110,6 +117,7 @@ class Design:
     handle_unknown: str = "error"
     cells: coverage.Cells = field(default_factory=dict)
     zones: dict[str, str] | None = None
+    censored: str | None = None
 
     @property
     def mean(self) -> Layout:
@@ -154,6 +162,11 @@ class Design:
             rows.absent = coverage.find_absent(self.cells, self._gaps, rows.parts)
         return rows
 
+    def sides(self, table: Table) -> Array | None:
+        """The side on which each row is censored, as `read_sides` has it, or None if none is."""
+        sides = None if self.censored is None else read_sides(table, self.censored)
+        return sides if sides is not None and sides.any() else None
+
     def check_batch(self, table: Table) -> None:
         """Raise if further training rows lie far beyond the knots that earlier ones placed."""
         for factor in self.mean.factors:
@@ -180,6 +193,7 @@ def resolve_formulas(
     group_by: Any = None,
     varying: Any = None,
     trials: Any = None,
+    censored: Any = None,
     fit_intercept: bool = True,
 ) -> Formulas:
     """Parse the main formula and the `others`, by role. ``.`` is every column with no other use."""
@@ -194,7 +208,8 @@ def resolve_formulas(
     if slopes and not by:
         raise ValueError("varying needs group_by: the column(s) across whose levels slopes vary.")
     trials = None if trials is None else table.name_of(trials, "trials")
-    taken = {trials, *(factor.text for factor in by)}
+    censored = None if censored is None else table.name_of(censored, "censored")
+    taken = {trials, censored, *(factor.text for factor in by)}
     taken.update(name for text in (formula, *others.values()) for name in parse_formula(text).roles)
     dot = tuple(name for name in table.names if name not in taken)
 
@@ -207,9 +222,11 @@ def resolve_formulas(
         groups=(*mean.groups, *(GroupTerm(effects, (factor,), True) for factor in by)),
     )
     parsed = {role: parse_formula(text, dot) for role, text in others.items()}
-    formulas = Formulas({"mean": mean, **parsed}, trials)
+    formulas = Formulas({"mean": mean, **parsed}, trials, censored)
     if mean.response is not None and mean.response in formulas.predictors:
         raise ValueError(f"{mean.response!r} is the response, so it cannot be a predictor too.")
+    if censored in formulas.predictors:
+        raise ValueError(f"{censored!r} marks censored outcomes, so it cannot be a predictor too.")
     return formulas
 
 
@@ -224,7 +241,10 @@ def learn_design(
 
     How smooths go on beyond those rows depends on the formula, and on whether it is `of_probability`.
     """
-    by_role, axes = formulas.by_role, {"mean": "held" if of_probability else "linear"}
+    by_role, axes = (
+        formulas.by_role,
+        {"mean": "held" if of_probability else "linear", "zero": "held"},
+    )
     design = Design(
         table.names,
         table.named,
@@ -237,6 +257,7 @@ def learn_design(
         formulas.trials,
         handle_unknown,
         zones=table.zones_read(),
+        censored=formulas.censored,
     )
     return design.fitted_to(table)
 

@@ -75,9 +75,10 @@ def parse_formula(text: str, dot: tuple[str, ...] = ()) -> Formula:
         tilde = tokens.index(_Token("operator", "~"))
         if tilde > 1 or (tilde and tokens[0].kind != "name"):
             raise ValueError(
-                f"The left side of {text[:200]!r} must be one column name. To transform y, pass "
-                "the transformed values or use TransformedTargetRegressor; for binomial counts "
-                "use the trials argument."
+                f"The left side of {text[:200]!r} must be one column name. For log(y), write y and "
+                "use BayesianGLM or HierarchicalRegression with family='lognormal'; for other "
+                "transforms, TransformedTargetRegressor. For binomial counts use the trials "
+                "argument, and for survival times the censored argument."
             )
         tokens, response = tokens[tilde + 1 :], tokens[0].text if tilde else None
     return _Parser(text, tokens, dot, depth=0).formula(response)

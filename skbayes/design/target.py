@@ -9,9 +9,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from skbayes.design.column import read_column
-from skbayes.design.factor import recode
 from skbayes.design.table import Table, read_table
-from skbayes.design.text_checks import warn_of_near_duplicates
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
@@ -133,41 +131,3 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
     if not weights.any():
         raise ValueError(f"Every weight in {name} is zero, which leaves no rows.")
     return weights
-
-
-def learn_classes(y: Any) -> Array:
-    """Return the sorted labels in `y`, in its own type."""
-    column = read_column("y", y)
-    codes, labels = column.coded()
-    if fractions := [label for label in labels if isinstance(label, float)]:
-        raise ValueError(
-            f"Unknown label type: continuous. y has values such as {listing(fractions, 3)}, but a "
-            "classifier needs labels. For counts out of trials, use BayesianGLM(family='binomial')."
-        )
-    if column.kind == "text":
-        warn_of_near_duplicates("y", labels)
-    examples = np.asarray(y[np.unique(codes, return_index=True)[1]])
-    if column.kind == "numbers":
-        examples = np.array(examples.tolist()) if examples.dtype == object else examples
-    elif column.kind == "text" and pd.api.types.infer_dtype(examples) != "string":
-        examples = np.array([labels[code] for code in np.unique(codes)], dtype=object)
-    if len(classes := np.unique(examples)) < 2:
-        raise ValueError(
-            f"y has only one class, {listing(classes.tolist())}, and at least two are needed."
-        )
-    return classes
-
-
-def code_classes(y: Any, classes: Array) -> Array:
-    """Return the position of each label in `classes`."""
-    known_codes, known = read_column("classes_", classes).coded()
-    codes, labels = read_column("y", y).coded()
-    positions, unseen = recode(
-        codes, labels, {known[code]: k for k, code in enumerate(known_codes)}
-    )
-    if unseen:
-        raise ValueError(
-            f"y has labels that were not seen in fit: {listing(unseen)}. The classes are "
-            f"{listing(classes.tolist())}; a stratified split keeps every class in every fold."
-        )
-    return positions.astype(np.float64)

@@ -1,4 +1,4 @@
-"""Fitting and predicting, shared by all four estimators."""
+"""Fitting and predicting, shared by all the estimators."""
 
 import copy
 import functools
@@ -50,7 +50,7 @@ class BayesianModel(BaseEstimator):
         Parameters
         ----------
         X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
-            The predictors, and any columns of groups, trials and offsets.
+            The predictors, and any columns of groups, trials, offsets and censoring.
         y : array-like of shape (n_rows,), optional
             The outcome, matched to X by position; a pandas index that is X's in another order is
             an error. By default, the formula's left side.
@@ -93,7 +93,11 @@ class BayesianModel(BaseEstimator):
         if text_names:
             fitted["feature_names_in_"] = np.array(design.names, dtype=object)
         if posterior.classes is not None:
-            fitted["classes_"] = posterior.classes
+            fitted["classes_"] = np.sort(posterior.classes)
+        if posterior.spec.family.takes_ranks:
+            del fitted["intercept_"]
+            thresholds = posterior.draws.table(posterior.spec)[1][: len(fitted["classes_"]) - 1]
+            fitted |= {"order_": posterior.classes, "thresholds_": thresholds.mean(axis=1)}
         if "sigma" in posterior.constants:
             fitted["sigma_"] = float(posterior.constants["sigma"].mean())
         for name in ("coef_", "feature_names_in_", "classes_", "sigma_"):

@@ -15,18 +15,29 @@ family : {families}, default={family}
 link : str, optional
     For a probability, "logit" (the default), "probit" or "cloglog". For "gaussian", "identity"
     (the default) or "log". "student_t" has the identity, and the other families the log.
+order : list, optional
+    All the classes, from lowest to highest. By default, that of an ordered categorical y, or of
+    numbers. Any other y needs it.
+classes : list, optional
+    All the classes, where the training rows may lack some. By default, those in y.
 group_by : str, int or list of them, optional
     The grouping column(s), by name or position. Each adds a term ``(1 + varying | column)``.
 varying : str, int or list of them, optional
     The columns whose slopes vary by group too.
 trials : str or int, optional
-    For the binomial family, the column of X that holds the number of trials; y is the number of
-    successes. By default each row is one trial.
+    For the binomial and beta-binomial families, the column of X that holds the number of trials; y
+    is the number of successes. By default each row is one trial.
+censored : str or int, optional
+    For a continuous family, the column of X that marks outcomes known only to lie beyond y: True
+    or "right" for above, "left" for below, and False or "none" for y itself. It is never a predictor,
+    and only `fit` and the scores read it.
 sigma_formula : str, optional
     A formula for log sigma, with any terms that `formula` may have. Known standard errors are
     ``"0 + offset(log(se))"``.
 aux_formula : str, optional
-    The same for the log of `dispersion` or `shape`.
+    The same for the log of `dispersion`, `shape` or `precision`.
+zero_formula : str, optional
+    The same for the logit of `zero_prob`, in a zero-inflated or hurdle family.
 fit_intercept : bool, default=True
     False is the same as ``0 +`` in the formula.
 center_predictors : bool, default=True
@@ -34,7 +45,7 @@ center_predictors : bool, default=True
     values are always at zero.
 prior_intercept : prior, optional
     By default ``Normal(m, 2.5, autoscale=True)``, where m is the mean of y, or the link of the
-    pooled rate.
+    pooled rate. In an ordinal model it is the prior of minus the mean of the thresholds.
 prior_coef : prior or dict, optional
     One prior for all coefficients, or a dict by coefficient or term. By default ``Ridge()`` with
     no formula or with ``s(.)``, and otherwise a weak normal. Both make predictions independent of the
@@ -44,9 +55,13 @@ prior_sigma : prior or dict, optional
     By default ``Exponential(1, autoscale=True)``. With `sigma_formula`, the prior of that model's
     coefficients.
 prior_aux : prior, optional
-    For `nu`, `dispersion` or `shape`. By default ``nu - 2`` is ``Gamma(2, 0.1)``, and one over
-    the square root of the others is ``Exponential(1)``. With `aux_formula`, the prior of that
-    formula's coefficients.
+    For `nu`, `dispersion`, `shape` or `precision`, or for each gap between thresholds. By default
+    ``nu - 2`` is ``Gamma(2, 0.1)``, a gap is ``HalfStudentT(4, 2.5)``, and ``Exponential(1)`` is the
+    prior of one over the Weibull's shape, and of one over the square root of the others. With
+    `aux_formula`, the prior of that formula's coefficients.
+prior_zero : prior or dict, optional
+    For `zero_prob`, by default ``Beta(1, 1)``. With `zero_formula`, the prior of that formula's
+    coefficients.
 prior_group_sd : prior or dict, optional
     One prior for the group sds of all formulas, or a dict with keys such as ``"sd(x|g)"``, ``"x"``
     or ``"g"``. By default ``Exponential(1, autoscale=True)``.
@@ -86,13 +101,14 @@ verbose : "auto" or bool, default="auto"
     "auto" shows a progress bar once a fit has run for 2 s, on a terminal or in a notebook.
 """
 
+_INTERCEPT = "intercept_ : {}\n    The posterior mean of the intercept at zero."
+_CLASSES = "classes_ : ndarray of shape (n_classes,)\n    The sorted labels."
 _ATTRIBUTES = """
 coef_ : ndarray of shape {coef_shape}
     Posterior means. With no formula and numeric X, one for each column of X, and 0 for a column
     of groups or trials. If there are as many as X has columns, entry j belongs to column j; where
     the counts agree only by accident, reading this raises AttributeError. `summary` has them all.
-intercept_ : {intercept_type}
-    The posterior mean of the intercept at zero.
+{level}
 coef_names_ : ndarray of shape (n_coefficients,)
     The name of each entry of `coef_`.
 {own}
@@ -119,12 +135,19 @@ def documented(cls: Class) -> Class:
     parameters = "\n".join(entries[name] for name in arguments)
     if families:
         own = "sigma_ : float\n    The posterior mean of sigma, if the model has a constant one."
-        shapes = {"coef_shape": "(n_coefficients,)", "intercept_type": "float"}
+        shapes = {"coef_shape": "(n_coefficients,)", "level": _INTERCEPT.format("float")}
+    elif "order" in arguments:
+        own = (
+            _CLASSES
+            + "\norder_ : ndarray of shape (n_classes,)\n    The labels from lowest to highest."
+        )
+        level = "thresholds_ : ndarray of shape (n_classes - 1,)\n    Their posterior means."
+        shapes = {"coef_shape": "(1, n_coefficients)", "level": level}
     else:
-        own = "classes_ : ndarray of shape (n_classes,)\n    The sorted labels."
+        own = _CLASSES
         shapes = {
             "coef_shape": "(1, n_coefficients) or (n_classes, n_coefficients)",
-            "intercept_type": "ndarray of shape (1,) or (n_classes,)",
+            "level": _INTERCEPT.format("ndarray of shape (1,) or (n_classes,)"),
         }
     attributes = _ATTRIBUTES.format(own=own, **shapes)
     sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------{attributes}\n"

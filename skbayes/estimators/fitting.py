@@ -1,6 +1,6 @@
 """The one way from rows, or from their moments, to a posterior."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from skbayes.design.design import Design
@@ -9,7 +9,7 @@ from skbayes.model.families import Family
 from skbayes.model.moments import Moments
 from skbayes.model.scaling.settings import PriorSettings
 from skbayes.model.specification import Specification
-from skbayes.model.training import Training
+from skbayes.model.training import Training, summarise_outcome
 from skbayes.posterior.fingerprint import fingerprint, fingerprint_of_moments
 from skbayes.posterior.posterior import Posterior
 from skbayes.samplers import dispatch
@@ -37,6 +37,10 @@ class Problem:
         Those of the rows under the weights that count, and under the weights as they were given.
     training : Training or None
         The rows themselves, unless they came in batches.
+    classes : ndarray or None
+        A classifier's labels, in the order of their codes.
+    original : (Family, ndarray) or None
+        The user's family and outcomes, where `family` and the rows only stand in for them.
     """
 
     design: Design
@@ -47,6 +51,14 @@ class Problem:
     training: Training | None = None
     classes: Array | None = None
     class_weights: Array | None = None
+    original: tuple[Family, Array] | None = None
+
+    @property
+    def fingerprint(self) -> Array:
+        """The sums by which these rows are recognised."""
+        if self.training is None:
+            return fingerprint_of_moments(self.moments)
+        return fingerprint(self.training, self.family)
 
     def specification(self, estimator: Any) -> Specification:
         """Scale the estimator's priors."""
@@ -60,24 +72,29 @@ class Problem:
         """Draw from the posterior under the estimator's priors."""
         training, moments = self.training, self.moments
         result = dispatch.sample(self.specification(estimator), moments, training, request)
+        spec, summary = result.spec, (training or moments).outcome_summary()
+        y = None if training is None else training.y
+        if training is not None and self.original is not None:
+            spec, y = replace(spec, family=self.original[0]), self.original[1]
+            summary = summarise_outcome(y, training.weights)
         posterior = Posterior(
             self.design,
-            result.spec,
+            spec,
             result.draws,
             self.classes,
             request.seed,
             request.prior_only,
-            fingerprint(training, self.family) if training else fingerprint_of_moments(moments),
-            self.running if result.sampler == exact.NAME else None,
-            *(training or moments).outcome_summary(),
+            self.fingerprint,
+            self.running if result.sampler == exact.NAME and spec.family.is_normal else None,
+            *summary,
             weight_kind=self.weight_kind,
             class_weights=self.class_weights,
             whole_outcomes=self.running.whole_outcomes,
             design_arguments=design_arguments(estimator),
             steady_rare_means=True,
         )
-        if training is not None and not self.family.discrete:
-            posterior.keep_examples(training.y)
+        if y is not None and not self.family.discrete:
+            posterior.keep_examples(y)
         return Fit(posterior, result.sampler, result.diagnostics)
 
 

@@ -8,7 +8,7 @@ from skbayes.estimators.regressor import BayesianRegressor
 
 @documented
 class BayesianGLM(BayesianRegressor):
-    """Regression for counts, successes out of trials, and positive amounts.
+    """Regression for counts, shares, positive amounts and survival times, with or without zeros.
 
     Exposure is an offset in the formula, such as ``"x + offset(log(years))"``.
 
@@ -29,14 +29,17 @@ class BayesianGLM(BayesianRegressor):
         family: str = "poisson",
         link: str | None = None,
         trials: str | int | None = None,
+        censored: str | int | None = None,
         sigma_formula: str | None = None,
         aux_formula: str | None = None,
+        zero_formula: str | None = None,
         fit_intercept: bool = True,
         center_predictors: bool = True,
         prior_intercept: Any = None,
         prior_coef: Any = None,
         prior_sigma: Any = None,
         prior_aux: Any = None,
+        prior_zero: Any = None,
         prior_scale: float = 1.0,
         handle_unknown: str = "warn",
         weight_kind: str = "auto",

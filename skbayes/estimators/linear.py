@@ -33,6 +33,7 @@ class BayesianLinearRegression(BayesianRegressor):
         *,
         family: str = "gaussian",
         link: str | None = None,
+        censored: str | int | None = None,
         sigma_formula: str | None = None,
         fit_intercept: bool = True,
         center_predictors: bool = True,

@@ -7,26 +7,19 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import is_classifier
 
-from skbayes.design.design import Design, Formulas, learn_design, resolve_formulas
+from skbayes.design.classes import code_classes
+from skbayes.design.design import OTHER_ROLES, Design, Formulas, learn_design, resolve_formulas
 from skbayes.design.leaks import check_no_leak
 from skbayes.design.table import Table
-from skbayes.design.target import (
-    code_classes,
-    is_whole,
-    learn_classes,
-    read_numbers,
-    read_target,
-    read_weights,
-)
+from skbayes.design.target import is_whole, read_numbers, read_target, read_weights
 from skbayes.estimators.fitting import Problem, prior_settings
 from skbayes.estimators.weights import are_counts, learn_class_weights, settle_kind, weigh
 from skbayes.model.families import Family
+from skbayes.model.families.censoring import censored
 from skbayes.model.moments import Moments
 from skbayes.model.training import Training
 from skbayes.support.messages import check_choice
 from skbayes.support.types import Array
-
-_ROLES = ("sigma", "aux")
 
 
 @dataclass
@@ -67,11 +60,17 @@ class Observations:
         weights = None
         if self.weights is not None or by_class is not None:
             weights = weigh(self.weights, len(y), weight_kind, by_class).total
-        training = Training.of(rows, y, weights, family, n_jobs, with_ties)
-        sums = training.moments, self._running_moments(training)
-        return Problem(design, family, weight_kind, *sums, training, classes, class_weights)
+        fitted, values = family.stand_in(y)
+        if (sides := design.sides(self.table)) is not None:
+            fitted = censored(fitted)
+        training = Training.of(rows, values, weights, fitted, n_jobs, with_ties)
+        training.censored, original = sides, None if fitted is family else (family, y)
+        sums = training.moments, self._running_moments(training, y)
+        return Problem(
+            design, fitted, weight_kind, *sums, training, classes, class_weights, original
+        )
 
-    def _running_moments(self, training: Training) -> Moments:
+    def _running_moments(self, training: Training, y: Array) -> Moments:
         """The moments of `training` under the weights as given, so that batches can be merged."""
         moments, weights = training.moments, self.weights
         if weights is not None:
@@ -80,7 +79,7 @@ class Observations:
             moments,
             weight_norm=float(np.sqrt(moments.total) if weights is None else linalg.norm(weights)),
             whole_weights=weights is None or are_counts(weights),
-            whole_outcomes=is_whole(training.y),
+            whole_outcomes=is_whole(y),
         )
 
 
@@ -89,10 +88,13 @@ def read_formulas(estimator: Any, table: Table) -> Formulas:
     check_choice("fit_intercept", estimator.fit_intercept, (True, False))
     check_choice("handle_unknown", estimator.handle_unknown, ("warn", "prior", "error"))
     family, given = estimator._family(), vars(estimator)
-    applies = {"trials": family.takes_trials}
-    for role in _ROLES:
+    applies = {"trials": family.takes_trials, "censored": family.log_tail is not None}
+    for role in OTHER_ROLES:
         own = [parameter for parameter in family.others if parameter.role == role]
-        applies |= {f"prior_{role}": bool(own), f"{role}_formula": bool(own and own[0].link)}
+        applies |= {
+            f"prior_{role}": bool(own) or family.takes_ranks,
+            f"{role}_formula": bool(own and own[0].link),
+        }
     for name in (name for name, fits in applies.items() if not fits):
         if given.get(name) is not None:
             raise ValueError(
@@ -101,13 +103,19 @@ def read_formulas(estimator: Any, table: Table) -> Formulas:
     formulas = resolve_formulas(
         table,
         estimator.formula,
-        {role: text for role in _ROLES if (text := given.get(f"{role}_formula")) is not None},
-        **{name: given.get(name) for name in ("group_by", "varying", "trials")},
+        {role: text for role in OTHER_ROLES if (text := given.get(f"{role}_formula")) is not None},
+        **{name: given.get(name) for name in ("group_by", "varying", "trials", "censored")},
         fit_intercept=bool(estimator.fit_intercept),
     )
     for role, formula in formulas.by_role.items():
         if formula.groups and "group_by" not in given:
-            shown = ["family", *(f"{role}_formula" for role in _ROLES), "link"]
+            shown = [
+                "family",
+                *(f"{role}_formula" for role in OTHER_ROLES),
+                "link",
+                "trials",
+                "censored",
+            ]
             arguments = ", ".join(f"{name}={given[name]!r}" for name in shown if given.get(name))
             raise ValueError(
                 f"{type(estimator).__name__} takes no group terms, but "
@@ -123,7 +131,7 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
     response, classes, class_weights = formulas.mean.response, None, None
     y_is_known = not (y is None and estimator.prior_only and response not in table.names)
     if not y_is_known:  # The priors are scaled as for a linear predictor of level 0 and spread 1.
-        classes = getattr(estimator, "classes_", np.arange(2)) if is_classifier(estimator) else None
+        classes = estimator._learn_classes(None) if is_classifier(estimator) else None
         y = np.full(table.n_rows, family.support.inverse(0.0) if classes is None else classes[0])
     seen = Observations.read(table, y, sample_weight, response, type(estimator).__name__)
     if y_is_known:
@@ -140,15 +148,20 @@ def describe_problem(estimator: Any, table: Table, y: Any, sample_weight: Any) -
     if y_is_known:
         check_no_leak(seen.table, formulas.predictors, seen.y)
     if y_is_known and is_classifier(estimator):
-        classes = learn_classes(seen.y)
+        classes = estimator._learn_classes(seen.y)
         if (chosen := estimator.class_weight) is not None:
             codes = code_classes(seen.y, classes)
             class_weights = learn_class_weights(chosen, classes, codes, seen.weights)
     if classes is not None:
-        family = estimator._family(len(classes))
+        family = estimator._family(classes.tolist())
     with_ties = prior_settings(estimator).has_ridge(design.mean)
     problem = seen.problem(
         design, family, with_ties, kind, classes, class_weights, estimator.n_jobs
     )
     assert problem.training is not None
+    if y_is_known and (sides := problem.training.censored) is not None and not np.ptp(sides):
+        raise ValueError(
+            f"Every row is {'right' if sides[0] > 0 else 'left'}-censored by {design.censored!r}, "
+            "so nothing bounds the outcome on that side. True marks a censored row, not an event."
+        )
     return replace(problem, training=replace(problem.training, y_is_known=y_is_known))

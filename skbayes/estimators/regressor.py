@@ -19,7 +19,11 @@ class BayesianRegressor(RegressorMixin, ReportingModel):
     @classmethod
     def _families(cls) -> list[str]:
         """The names of the families that this estimator offers."""
-        return [name for name, family in FAMILIES.items() if not family.takes_labels]
+        return [
+            name
+            for name, family in FAMILIES.items()
+            if not (family.takes_labels or family.takes_ranks)
+        ]
 
     def _family(self) -> Family:
         check_choice("family", self.family, self._families())

@@ -1,15 +1,18 @@
 """The estimators' tables and exports."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skbayes.design.classes import code_classes
 from skbayes.design.table import read_table
-from skbayes.design.target import check_row_order, code_classes, read_target, read_weights
+from skbayes.design.target import check_row_order, read_target, read_weights
 from skbayes.estimators.base import BayesianModel
 from skbayes.estimators.problem import describe_problem
 from skbayes.estimators.weights import are_counts, settle_kind, weigh
+from skbayes.model.data import Model
 from skbayes.posterior import summaries
 from skbayes.posterior.arviz_export import to_arviz
 from skbayes.posterior.prior_table import prior_table
@@ -170,6 +173,9 @@ class ReportingModel(BayesianModel):
         problem = describe_problem(self, table := read_table(X), y, sample_weight)
         assert problem.training is not None
         model = final_model(problem.specification(self), problem.training)
+        if problem.original is not None:
+            family, y = problem.original
+            model = Model(replace(model.spec, family=family), replace(model.data, y=y))
         weights = read_weights(sample_weight, table.n_rows)
         rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
         return Twin(model, {}, [*(own.labels for own in problem.design.groups), rows]).model

@@ -42,6 +42,7 @@ def check_can_stream(estimator: Any) -> bool:
     if not (
         is_normal
         and estimator.sigma_formula is None
+        and estimator.censored is None
         and estimator.engine == "auto"
         and not estimator.prior_only
         and all(prior is None or isinstance(prior, kinds) for prior in given)
@@ -49,8 +50,8 @@ def check_can_stream(estimator: Any) -> bool:
     ):
         raise AttributeError(
             "Fitting in batches needs the exact sampler: family='gaussian', engine='auto', Normal, "
-            "Flat or Ridge priors on the coefficients, and no link, sigma_formula, prior_only or "
-            "PyMC prior. For other models, call fit on all rows in memory."
+            "Flat or Ridge priors on the coefficients, and no link, sigma_formula, censored, "
+            "prior_only or PyMC prior. For other models, call fit on all rows in memory."
         )
     return True
 

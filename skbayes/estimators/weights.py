@@ -83,7 +83,7 @@ def learn_class_weights(
     """Return each class's weight. `codes` are the rows' positions in `classes`."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         sizes = np.bincount(codes.astype(np.intp), weights, len(classes))
-        return sizes.mean() / sizes
+        return sizes[sizes > 0].mean() / np.where(sizes > 0, sizes, sizes.max())
     if not isinstance(class_weight, Mapping):
         raise ValueError(
             f"class_weight={class_weight!r} is not valid: use None, 'balanced', or a dict from "

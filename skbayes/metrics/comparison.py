@@ -17,7 +17,7 @@ from skbayes.metrics.training_rows import TrainingRows
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
-from skbayes.wrappers import fit_copy, is_fitted
+from skbayes.wrappers import fit_copy, innermost, is_fitted
 
 
 def compare(
@@ -75,6 +75,7 @@ def compare(
             "The formulas have different left sides, so their scores cannot be compared."
         )
     weights = read_weights(sample_weight, read_table(X).n_rows)
+    _check_same_footing(models, X, shared, weights)
     if cv is None:
         whole = not has_fractions(shared if weights is None else shared[weights > 0])
         pointwise, kinds = zip(*(_by_loo(m, X, shared, weights, whole) for m in models.values()))
@@ -124,6 +125,29 @@ def _by_loo(model: Any, X: Any, y: Any, weights: Array | None, whole: bool) -> t
 def _log_score(distribution: Predictive, y: Any, sample_weight: Any) -> Array:
     _check_footing(distribution)
     return distribution.log_score(y)
+
+
+def _check_same_footing(models: Mapping[Any, Any], X: Any, y: Any, weights: Array | None) -> None:
+    """Raise if some model would score a row by a probability, and another by a density."""
+    estimators = {name: innermost(model) for name, model in models.items()}
+    marks = {name: getattr(own, "censored", None) for name, own in estimators.items()}
+    if uncensored := [
+        name
+        for name, mark in marks.items()
+        if mark is None and any(m is not None for m in marks.values())
+    ]:
+        raise ValueError(
+            f"{listing(uncensored)} would take censored outcomes for exact ones, so elpd cannot rank "
+            "the models. Give them all the same `censored`."
+        )
+    with_atom = [name for name, own in estimators.items() if own._family().has_atom]
+    y = y if weights is None else y[weights > 0]
+    if 0 < len(with_atom) < len(models) and has_fractions(y) and (y == 0).any():
+        raise ValueError(
+            f"A zero has a probability under {listing(with_atom)} and a density under the other "
+            "models, so elpd cannot rank them. Compare the models by their CRPS, with "
+            "scoring=get_scorer('neg_crps') in cross_validate."
+        )
 
 
 def _check_footing(distribution: Predictive) -> None:

@@ -50,12 +50,13 @@ def bayes_r2(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Ar
     check_row_order(X, y=y, sample_weight=sample_weight)
     predictive = unwrap(model).predictive(X)
     predictive.require_order("R squared")
+    predictive.require_exact("R squared")
     outcomes = predictive.outcomes(y, check=False)
     weights = read_weights(sample_weight, len(predictive))
     weights = np.ones(len(outcomes)) if weights is None else weights
     fit, residual = _RunningVariance(), _RunningVariance()
     for rows, p in predictive.evaluator.blocks():
-        expected = predictive.expected(p)
+        expected = (predictive.family.mean if predictive.is_multiclass else predictive.expected)(p)
         fit.add(expected, weights[rows])
         residual.add(outcomes[rows, None] - expected, weights[rows])
     return fit.result() / (fit.result() + residual.result())
@@ -115,5 +116,10 @@ def icc(model: Any, X: Any = None) -> Array:
 def _noise_variance(posterior: Posterior, p: Parameters) -> Any:
     family = posterior.spec.family
     with np.errstate(all="ignore"):
-        variance = np.where(family.moment_limit(p) > 2, family.variance(p), np.inf)
-        return family.link.latent_variance(posterior.y_mean, variance)
+        variance = family.latent_variance(p)
+    if np.isnan(variance).all():
+        raise ValueError(
+            f"icc is not defined for the {family.name} family, whose noise has no one variance on "
+            "the scale of the linear predictor. Read the groups' sds in summary() instead."
+        )
+    return variance

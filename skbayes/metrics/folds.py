@@ -28,8 +28,8 @@ from skbayes.wrappers import fit_copy, innermost, predictive, refittable, takes_
 class Folds:
     """The rows, and one set of splits that every model will share.
 
-    Whether the outcomes are whole and whether the weights are counts is decided from all the rows,
-    so that no fold differs by chance.
+    The classes, whether the outcomes are whole and whether the weights are counts are decided from
+    all the rows, so that no fold differs by chance.
     """
 
     def __init__(
@@ -80,7 +80,10 @@ class Folds:
     def map(self, model: Any, score: Callable[..., Any], n_jobs: int | None) -> list[Any]:
         """Return ``score(predictive, y, sample_weight)`` for each fold's test rows."""
         model = refittable(model)
-        innermost(model).weight_kind = self.weight_kind(model)
+        estimator = innermost(model)
+        estimator.weight_kind = self.weight_kind(model)
+        if is_classifier(estimator):
+            estimator.classes = estimator._learn_classes(self.outcomes[self.kept])
         tasks = (delayed(self._run)(model, score, k) for k in range(len(self.splits)))
         results = []
         with (

@@ -12,6 +12,8 @@ from skbayes.metrics import ranked_probability
 from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
 
+_BISECTIONS = 18
+
 
 class DrawForecast:
     """Forecasts given as an array of shape (n_draws, n_rows)."""
@@ -30,6 +32,9 @@ class DrawForecast:
         """What each row counts for. The scores of draws are all averages, so any units will do."""
         check_row_order(None, y=self.given, sample_weight=sample_weight)
         return weigh(read_weights(sample_weight, len(self.y)), len(self.y), "frequency").total
+
+    def require_exact(self, score: str) -> None:
+        """Raise if a score that needs the outcomes meets censored ones. Draws know of none."""
 
     def centre(self, stable: bool) -> Array:
         """The mean, or the median."""
@@ -75,6 +80,9 @@ class MixtureForecast:
         kind = settle_kind(predictive.posterior.weight_kind, weights, predictive.family, self.y)
         return weigh(weights, len(self.y), kind).total
 
+    def require_exact(self, score: str) -> None:
+        self.predictive.require_exact(f"The score {score!r}")
+
     @functools.cached_property
     def _moments(self) -> tuple[Array, Array]:
         return self.predictive.mean_and_std()
@@ -95,7 +103,8 @@ class MixtureForecast:
         self.predictive.require_order("error")
         if stable:
             return self._quartiles[:, 1]
-        return self._moments[0] if "_moments" in vars(self) else self.predictive.mean()
+        has_moments = "_moments" in vars(self) or self.predictive.is_multiclass
+        return self._moments[0] if has_moments else self.predictive.mean()
 
     def centre_and_spread(self, stable: bool) -> tuple[Array, Array]:
         return (self._quartiles[:, 1], self._median_deviation()) if stable else self._moments
@@ -123,6 +132,11 @@ class MixtureForecast:
                 enough = (excess(middle) >= 0) | (low >= high) | (middle + 1 == middle)
                 low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
             return high
+        if self.predictive.family.has_atom:  # The function jumps where the window reaches zero.
+            for _ in range(_BISECTIONS):
+                enough = excess(middle := (low + high) / 2) >= 0
+                low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+            return np.where(median > 0, high, 0.0)
         at_low, at_high = excess(low), excess(high)
         for _ in range(4):  # The secant method, on a function that is nearly linear here.
             gap = at_high - at_low

@@ -15,6 +15,7 @@ from scipy import special
 
 from skbayes.estimators.weights import Weights
 from skbayes.model.families import Family, Parameters
+from skbayes.model.families.censoring import censored
 from skbayes.posterior.predictive import Predictive
 from skbayes.posterior.rounding import Intervals
 from skbayes.support.types import Array
@@ -33,8 +34,10 @@ def integrated_log_likelihood(
     """
     spec, draws, family = predictive.posterior.spec, predictive.posterior.draws, predictive.family
     in_mean = [k for k, group in enumerate(spec.groups) if not group.predictor]
-    if not in_mean or predictive.is_multiclass or family.heavy_tailed:
+    if not in_mean or family.takes_labels or family.heavy_tailed:
         return None
+    if (sides := predictive.sides()) is not None:
+        family, intervals = censored(family), None if sides[row] else intervals
     codes = {k: predictive.rows.groups[spec.groups[k].grouping].codes for k in in_mean}
     levels = {k: np.flatnonzero(own == own[row]) for k, own in codes.items()}
     k = min(levels, key=lambda k: len(levels[k]))
@@ -46,6 +49,7 @@ def integrated_log_likelihood(
     chunk = predictive.evaluator.chunk(members)
     p, slopes = chunk.parameters(np.arange(len(members))), chunk.slopes[k]
     p = p.replace(eta=p.eta - slopes @ draws[group.key][chunk.codes[k][0]])
+    p = p if sides is None else p.replace(censored=sides[members, None])
     loadings = np.tensordot(slopes, draws[group.root_key], 1)
     own, weights, removed = members == row, weighed.total, weighed.left_out[row]
 

@@ -135,7 +135,7 @@ def _mend(
     predictive, weights = rows.predictive, rows.in_fit
     if not (doubtful := _doubtful_rows(predictive, pareto_k, limit)):
         return 0, 0
-    intervals, outcomes = rows.intervals, rows.training.y
+    intervals, outcomes = rows.intervals, rows.outcomes
     log_jacobian = predictive.density_terms(rows.y)[1] if intervals is None else 0.0
     log_jacobian = log_jacobian + np.zeros(len(outcomes))
     n_refits = n_integrated = 0

@@ -38,7 +38,8 @@ class Scorer:
         """Score a model's predictive distribution."""
         forecast = read_forecast(y, distribution)
         names = [self.names] if isinstance(self.names, str) else list(self.names)
-        if distribution.is_multiclass and len(names) > 1:
+        is_censored = distribution.posterior.design.censored is not None
+        if len(names) > 1 and (distribution.family.takes_labels or is_censored):
             names = ["elpd"]
         found = {}
         # In reverse, so that the pass for the sds also serves the means.
@@ -98,7 +99,7 @@ SCORERS: dict[str, Scorer] = {name: Scorer(name) for name in _FIVE}
 """A dict for ``scoring=``: neg_mae, neg_mae_scaled, within_50, within_95 and elpd."""
 
 bayes_scorer = Scorer(_FIVE)
-"""One callable for ``scoring=`` that returns those five together; for multiclass, elpd alone."""
+"""One callable for ``scoring=`` that returns those five together; for multiclass or censoring, elpd alone."""
 
 
 def prediction_summary(
@@ -122,7 +123,7 @@ def prediction_summary(
     -------
     Series
         ``mae`` (the *median* absolute error), ``mae_scaled``, ``within_50``, ``within_95`` and
-        ``elpd``; with three or more classes, ``elpd`` alone.
+        ``elpd``; with three or more unordered classes, or under `censored`, ``elpd`` alone.
     """
     return summarise(predictive(model, X), y, sample_weight, stable)
 

@@ -7,19 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.design.classes import code_classes
 from skbayes.design.design import Design
-from skbayes.design.target import (
-    check_row_order,
-    code_classes,
-    read_numbers,
-    read_response,
-    read_weights,
-)
+from skbayes.design.target import check_row_order, read_numbers, read_response, read_weights
 from skbayes.estimators.fitting import Problem, prior_settings, sampling_request
 from skbayes.estimators.problem import Observations
 from skbayes.estimators.weights import settle_kind, weigh
 from skbayes.model.families import Parameters
-from skbayes.posterior.fingerprint import fingerprint, same_rows
+from skbayes.model.families.censoring import log_likelihood
+from skbayes.model.scaling.settings import PriorSettings
+from skbayes.posterior.fingerprint import same_rows
 from skbayes.posterior.rounding import Intervals
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
@@ -34,6 +31,8 @@ class TrainingRows:
         The positions in X of the rows with a positive weight. All else refers to those rows.
     y : ndarray
         The outcomes as the user gave them.
+    outcomes, sides : ndarray
+        The same on the model's scale, and their sides if any is censored.
     weight_kind : str
     in_fit, in_score : Weights
         What the rows count for in the likelihood, and in a total score, which has no class weights.
@@ -67,10 +66,11 @@ class TrainingRows:
             if getattr(self.predictive, "slope", None) is None:
                 self._refuse([t for t in unwrapped.target_transformers if not hasattr(t, "func")])
             seen.y = self.predictive.on_model_scale(read_numbers("y", seen.y))
-        training = self._problem(seen, posterior.design).training
-        assert training is not None
-        self.training = training
-        if not same_rows(posterior.fingerprint, fingerprint(self.training, family)):
+        problem = self._problem(seen, posterior.design)
+        assert problem.training is not None
+        self.outcomes = problem.original[1] if problem.original else problem.training.y
+        self.sides = problem.training.censored
+        if not same_rows(posterior.fingerprint, problem.fingerprint):
             raise ValueError(
                 "These are not the rows that the model was fitted to. LOO and WAIC need the same X, "
                 "y and sample_weight as fit. To score other rows use prediction_summary, or refit on "
@@ -98,11 +98,11 @@ class TrainingRows:
         """
         intervals, family = self.intervals, self.predictive.family
         if intervals is None:
-            log_likelihood = self.predictive.log_likelihood_function(self.y)
-            return lambda p, rows: (values := log_likelihood(p, rows), values)
+            on_draws = self.predictive.log_likelihood_function(self.y)
+            return lambda p, rows: (values := on_draws(p, rows), values)
         return lambda p, rows: (
             intervals.take(rows).log_probability(family, p),
-            family.log_density(self.training.y[rows, None], p),
+            log_likelihood(family, self.outcomes, self.sides, rows, p),
         )
 
     def spread(self, values: Array) -> Array:
@@ -124,8 +124,8 @@ class TrainingRows:
 
     def check_unchanged(self) -> None:
         """Raise if the estimator's priors, which a refit would use, are no longer those of its fit."""
-        now = prior_settings(self.unwrapped.estimator).as_dict()
-        if self.posterior.spec.arguments not in (None, now):
+        now, then = prior_settings(self.unwrapped.estimator), self.posterior.spec.arguments
+        if then is not None and PriorSettings(**then) != now:
             raise ValueError(
                 "The model's priors have been changed since it was fitted: fit it again."
             )

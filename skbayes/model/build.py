@@ -12,6 +12,7 @@ from skbayes.design.layout import Layout
 from skbayes.model.densities import PositivePrior
 from skbayes.model.families import Family, Parameter
 from skbayes.model.moments import Moments, compute_moments
+from skbayes.model.scaling.censored import latent_summary
 from skbayes.model.scaling.coefficients import (
     Outcome,
     autoscaled,
@@ -42,6 +43,8 @@ def build_specification(
 ) -> Specification:
     """Scale every prior. A plain Gaussian model needs only `moments`, and no `training` rows."""
     settings.check(modelled=design.predictors)
+    if family.takes_ranks and not design.mean.intercept:
+        raise ValueError("The thresholds take the intercept's place: remove `0 +` or `- 1`.")
     builder = _Builder(design, family, settings, moments, training)
     terms = {"mu": builder.means(classes if family.takes_labels else None)}
     for parameter in family.others:
@@ -78,13 +81,14 @@ class _Builder:
         if family.is_linear or training is None:
             self.outcome = self.in_y = self._in_units_of_y(*self.moments.outcome_summary())
             return
-        self.in_y, level = self._in_units_of_y(*training.outcome_summary()), 0.0
+        rows, level = training.rows, 0.0
         if training.y_is_known:
-            rows = training.rows
             level = pooled_level(
                 family, training.y, rows.trials, training.weights, rows.mean.offset
             )
-        self.outcome = Outcome(level, 1.0, 1.0)
+        self.outcome = self.in_y = Outcome(level, 1.0, 1.0)
+        if family.has_noise_in_y:
+            self.in_y = self._in_units_of_y(*training.outcome_summary())
 
     def _sigma_formula(self) -> tuple[bool, float | None] | None:
         """If sigma has a formula: whether it has an intercept, and the typical size of any offset."""
@@ -98,6 +102,10 @@ class _Builder:
         )
 
     def _in_units_of_y(self, mean: float, sd: float) -> Outcome:
+        if (training := self.training) and training.censored is not None:
+            offset = training.rows.mean.offset if self.family.is_linear else None
+            y = training.y if offset is None else training.y - offset
+            mean, sd = latent_summary(y, training.censored, training.weights, mean, sd)
         # Outcomes with known standard errors may by chance agree far better than those.
         if (formula := self._sigma_formula()) and not formula[0] and formula[1] is not None:
             sd = math.hypot(sd, formula[1])
@@ -135,7 +143,9 @@ class _Builder:
         ]
         self.width = len(means) * len(mean)
         starts = [k * len(mean) + layout.intercept for k in range(len(means))]
-        learnt = given.scales(factors, self.moments, unit, starts, self.family)
+        learnt = given.scales(
+            factors, self.moments, unit, starts, self.family, self.family.is_chance
+        )
         return [*means, *learnt, *self._shrinkage(mean, factors, starts)]
 
     def _shrinkage(self, mean: Coefficients, factors: Array, starts: list[int]) -> list[Shrinkage]:
@@ -200,6 +210,13 @@ class _Builder:
         scaled = replace(default, prior=autoscaled(default.prior, outcome.unit(self.design.mean)))
         return [Constant(parameter.name, None if scaled == default else default.prior, scaled)]
 
+    def _pooled_others(self) -> dict[str, float]:
+        assert self.training is not None
+        y, weights = self.training.y, self.training.weights
+        if not self.training.y_is_known:
+            return {own.name: 0.0 for own in self.family.others if own.is_odds}
+        return self.family.pooled_others(y, np.ones(len(y)) if weights is None else weights)
+
     def predictor(self, parameter: Parameter) -> list[Term]:
         """The coefficients of another parameter's formula, and their learnt scales."""
         assert self.training is not None
@@ -213,6 +230,7 @@ class _Builder:
         aliases = [(f"{label}({keys[0]})", *keys) for keys in plain]
         given = FormulaPriors.choose(argument, chosen, aliases, self.design, role, label)
         level = parameter.link.forward(self.in_y.spread) if parameter.is_scale else _TYPICAL_AUX
+        level = self._pooled_others().get(parameter.name, level)
         coefficients, factors = scale_coefficients(
             label,
             layout,
@@ -220,12 +238,15 @@ class _Builder:
             Outcome(level - moments.mean[-1], 1.0, 1.0),
             given.coefficients,
             centred=self.settings.center_predictors,
-            default_scale=1.0,
+            ranges=two_valued_ranges(X, moments) if parameter.is_odds else None,
+            default_scale=2.5 if parameter.is_odds else 1.0,
             cells_at_centre=True,
         )
         self.hosts.append(Host(parameter.name, role, label, (f"{label}(", ")"), 1.0, True))
         names = [keys[0] for keys in aliases]
-        learnt = given.scales(factors, moments, 1.0, [self.width + layout.intercept], None)
+        learnt = given.scales(
+            factors, moments, 1.0, [self.width + layout.intercept], None, parameter.is_odds
+        )
         self.width += len(names)
         return [replace(coefficients, names=names, named=given.named), *learnt]
 
@@ -247,6 +268,7 @@ def _aliases(layout: Layout) -> list[tuple[str, ...]]:
 def _make_names_distinct(spec: Specification) -> None:
     """Put backticks round a coefficient's name where another parameter has it already."""
     taken = {*spec.positives, *(name for group in spec.groups for name in group.cor_names)}
+    taken.update(name for name, _ in spec.family.shown_as.values())
     for term in reversed(spec.predictors):
         for j, name in enumerate(term.names):
             while name in taken:

@@ -57,6 +57,7 @@ class Data(Columns):
     y: Array
     trials: Array
     weights: Array
+    censored: Array | None = None
 
 
 @dataclass

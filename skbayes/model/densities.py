@@ -16,7 +16,10 @@ from skbayes.support.types import Array, Numeric
 
 @dataclass(frozen=True)
 class PositivePrior:
-    """``(parameter - shift) ** power`` follows `prior`, which is already scaled."""
+    """``(parameter - shift) ** power`` follows `prior`, which is already scaled.
+
+    Under a `Beta` prior, the parameter is the odds of the probability that follows it.
+    """
 
     prior: Any
     power: float = 1.0
@@ -38,17 +41,24 @@ class PositivePrior:
                 tail = (df + 1) / 2
             case priors.HalfCauchy(scale):
                 tail = 1.0
+            case priors.Beta(a, b):
+                return 0.5, 0.0, 2 * a, 0.0, 0.0, 0.0, a + b, 1.0
             case other if not _has_no_density(other):
                 raise _unknown(other)
         return self.power, math.log(scale), shape, linear, inverse, square, tail, df
 
     def typical_log(self) -> float:
         """A value of ``log(parameter - shift)`` in the bulk of the prior, or 0 if it is flat."""
+        if isinstance(self.prior, priors.Beta):
+            return math.log(self.prior.a / self.prior.b)
         power, log_scale, shape = self.constants()[:3]
         return (log_scale + math.copysign(1, shape) * math.log(max(abs(shape), 1.0))) / power
 
     def sample_log(self, rng: np.random.Generator, size: int) -> Array:
         """Draw ``log(parameter - shift)``."""
+        if isinstance(self.prior, priors.Beta):
+            a, b = (PositivePrior(priors.Gamma(shape, 1)) for shape in (self.prior.a, self.prior.b))
+            return np.clip(a.sample_log(rng, size) - b.sample_log(rng, size), -300.0, 300.0)
         return np.log(sample_prior(self.prior, rng, size)) / self.power
 
     def describe(self, name: str) -> str:

@@ -86,4 +86,5 @@ class Draws:
             for name, values in term.report(self.arrays).items()
             if UNKNOWN not in name
         }
+        named = spec.family.report(named)
         return list(named), np.array(list(named.values())).reshape(len(named), len(self))

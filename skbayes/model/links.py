@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skbayes.model.special import LOG_SQRT_2PI, exp, expit, log, portable, scaled_normal_tail, where
+from skbayes.model.special import (
+    LOG_SQRT_2PI,
+    exp,
+    expit,
+    exponential_cdf,
+    log,
+    portable,
+    scaled_normal_tail,
+)
 from skbayes.support.types import Array, Numeric
 
 Map = Callable[[Numeric], Numeric]
@@ -49,10 +57,6 @@ class Link:
         """Roughly the mean and variance of eta that give the parameter these."""
         eta = self.forward(mean)
         return eta, variance / self.derivative(eta) ** 2
-
-    def latent_variance(self, mean: Numeric, variance: Numeric) -> Numeric:
-        """What noise of this mean and variance amounts to on the scale of eta."""
-        return self.match_moments(mean, variance)[1]
 
     def typical_offset(self, offset: Array, weights: Array | None) -> float:
         """The one offset that does about as much to the mean of y as those of the rows."""
@@ -115,6 +119,17 @@ class Log(Link):
         return 1.0
 
 
+class BoundedLog(Log):
+    """Stops where the family has reached its limit to every digit. Going on would overflow."""
+
+    @staticmethod
+    @portable
+    def inverse(eta: Numeric) -> Numeric:
+        return exp(np.minimum(eta, 100.0))
+
+    derivative = inverse
+
+
 class ProbabilityLink(Link):
     """The inverse CDF of a latent noise with this `variance`.
 
@@ -133,9 +148,6 @@ class ProbabilityLink(Link):
         if scale is LOGIT and self is not LOGIT:
             return self.log_odds, self.log_odds_derivative
         return super().onto(scale)
-
-    def latent_variance(self, mean: Numeric, variance: Numeric) -> Numeric:
-        return self.variance
 
     def log_likeness(self, eta: Numeric) -> Numeric:
         return np.interp(np.abs(self.onto(LOGIT)[0](eta)), (4.0, 7.0), (0.0, 1.0))
@@ -209,8 +221,7 @@ class Probit(ProbabilityLink):
 def _hazard(eta: Numeric) -> tuple[Numeric, Numeric]:
     """exp(eta), kept finite and positive, and the chance of an event under that hazard."""
     hazard = exp(np.minimum(np.maximum(eta, -700.0), 700.0))
-    series = hazard * (1.0 - np.minimum(hazard, 1.0) * (1 / 2 - np.minimum(hazard, 1.0) / 6))
-    return hazard, where(hazard < 2e-4, series, 1.0 - exp(-hazard))
+    return hazard, exponential_cdf(hazard)
 
 
 class Cloglog(ProbabilityLink):

@@ -1,7 +1,7 @@
 """Elementwise functions that NumPy runs on arrays and numba compiles for scalars.
 
 The compiled sampler compiles whatever is marked `portable` as it stands, and replaces `exp`, `log`,
-`log1p` and `where` with its own, which vectorise.
+`log1p`, `where` and `everywhere` with its own, which vectorise.
 """
 
 from collections.abc import Callable
@@ -40,6 +40,11 @@ def where(condition: Numeric, if_true: Numeric, if_false: Numeric) -> Numeric:
     return np.where(condition, if_true, if_false)
 
 
+def everywhere(condition: Numeric) -> bool:
+    """Whether a condition holds for every entry, as when a loop may end."""
+    return bool(np.all(condition))
+
+
 def log1p(x: Numeric) -> Numeric:
     """log(1 + x)."""
     return np.log1p(x)
@@ -57,6 +62,13 @@ def expit(x: Numeric) -> Numeric:
     """The derivative of `softplus`, with which it shares one exponential when compiled."""
     small = exp(-abs(x))
     return (small + (x > 0) * (1.0 - small)) / (1.0 + small)
+
+
+@portable
+def exponential_cdf(x: Numeric) -> Numeric:
+    """1 - exp(-x), which keeps its digits for small x."""
+    small = np.minimum(x, 1.0)
+    return where(x < 2e-4, x * (1.0 - small * (1 / 2 - small / 6)), 1.0 - exp(-x))
 
 
 def _tail_polynomial(t: Numeric) -> Numeric:
@@ -105,6 +117,11 @@ def stirling_error_derivative(x: Numeric) -> Numeric:
     rise = rise + (8.0 - 30.0 * r) / (base + 15.0 * s) + 4.0 / (1.0 - 4.0 * r)
     series = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
     return series + log1p(8.0 / x) - (8.0 + 4.0 / x) * r - s * rise
+
+
+def gamma_information(shape: Numeric) -> Numeric:
+    """Within a few percent of ``shape**2 * trigamma(shape) - shape``."""
+    return 0.5 + 1 / (2 + 6 * shape)
 
 
 @portable

@@ -86,6 +86,11 @@ class Specification:
         return [p for p in self.family.others if not isinstance(self.terms[p.name][0], Constant)]
 
     @property
+    def noise_is_modelled(self) -> bool:
+        """Whether a parameter of the noise has a formula, so that the normalizer differs by row."""
+        return not all(parameter.is_odds for parameter in self.modelled)
+
+    @property
     def n_means(self) -> int:
         """The number of linear predictors of mu."""
         return len(self.predictors) - len(self.modelled)

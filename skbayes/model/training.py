@@ -24,6 +24,7 @@ class Training:
 
     The last column of the moments is y, less the offset under the identity link. Without
     `y_is_known`, y only holds the place of an outcome, for a model that is to show its prior.
+    `censored` holds each row's side, if any row is censored.
     """
 
     rows: Rows
@@ -32,6 +33,7 @@ class Training:
     weights: Array | None
     moments: Moments
     y_is_known: bool = True
+    censored: Array | None = None
 
     @classmethod
     def of(
@@ -66,7 +68,7 @@ class Training:
         """The mean and sd of y."""
         if self.rows.mean.offset is None:
             return self.moments.outcome_summary()
-        return compute_moments(np.zeros((len(self.y), 0)), self.y, self.weights).outcome_summary()
+        return summarise_outcome(self.y, self.weights)
 
     def model(self, spec: Specification) -> Model:
         """Put the rows in the coordinates of the priors."""
@@ -84,22 +86,26 @@ class Training:
             self.y,
             ones if rows.trials is None else rows.trials,
             ones if self.weights is None else self.weights,
+            self.censored,
         )
         return Model(spec, data)
+
+
+def summarise_outcome(y: Array, weights: Array | None) -> tuple[float, float]:
+    """The mean and sd of y."""
+    return compute_moments(np.zeros((len(y), 0)), y, weights).outcome_summary()
 
 
 def pooled_level(
     family: Family, y: Array, trials: Array | None, weights: Array | None, offset: Array | None
 ) -> float:
     """The intercept that fits the mean of y."""
-    total = float(len(y) if weights is None else weights.sum())
-    n_trials = total * (1.0 if trials is None else np.average(trials, weights=weights))
-    mean = np.average(y, weights=weights)
+    ones = np.ones(len(y))
     with np.errstate(all="ignore"):
-        level = family.pooled_eta(mean * total, n_trials)
+        level = family.pooled_eta(y, *(ones if v is None else v for v in (weights, trials)))
     if not np.isfinite(level):
         raise ValueError(
             f"The {family.link.name} link needs the mean of y to be {family.link.domain}, but it "
-            f"is {mean:g}. Use another link."
+            f"is {np.average(y, weights=weights):g}. Use another link."
         )
     return level - (0.0 if offset is None else family.link.typical_offset(offset, weights))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skbayes.design.classes import positions_in
 from skbayes.model.names import storable_name
 from skbayes.posterior.posterior import Posterior
 from skbayes.posterior.predictive import Predictive
@@ -49,7 +50,7 @@ def to_arviz(
         rows = {"row": np.arange(len(predictive))}
         outcomes = predictive.sample(random_state=posterior.seed)
         if posterior.classes is not None:
-            outcomes = np.searchsorted(posterior.classes, outcomes)
+            outcomes = positions_in(posterior.classes, outcomes)
         groups["posterior_predictive"] = xarray.Dataset(
             {name: by_chain(outcomes, "row")}, sample_coords | rows
         )

@@ -62,7 +62,7 @@ class Chunk:
         self.is_new, self.needs_nodes, self.is_absent = np.zeros((3, len(rows)), dtype=bool)
         for k, group in self.groups:
             self.is_new |= ~is_known[k]
-            if group.predictor or not self.family.is_normal:
+            if group.predictor or not self.family.has_normal_noise:
                 self.needs_nodes |= ~is_known[k]
         for absent in rows.absent.values():
             self.is_absent |= absent.codes >= 0
@@ -184,7 +184,7 @@ class Chunk:
             return p, weights
         variances = self.new_variances(rows)
         variances = steadied(self.family, p, variances) if steady else variances
-        absorbed = variances.pop("eta", None) if self.family.is_normal else None
+        absorbed = variances.pop("eta", None) if self.family.has_normal_noise else None
         if self.needs_nodes[rows].any():
             p, weights = spread_over_nodes(self.family, p, variances)
         if absorbed is not None:

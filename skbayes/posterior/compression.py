@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skbayes.model.families import Family, Parameters
+from skbayes.model.families.censoring import log_likelihood
 from skbayes.posterior import chebyshev
 from skbayes.posterior.chebyshev import Span
 from skbayes.posterior.chunk import Chunk
@@ -88,14 +89,27 @@ def solve_directly(chunk: Chunk, task: Task, width: int, steady: bool = False) -
     return _fill_gaps(chunk, task, np.full((len(chunk.rows), width), np.nan), steady)
 
 
-def log_densities(chunk: Chunk, y: Array) -> Array:
-    """The log density of each row's outcome, over all draws. Returns (n_rows, 1)."""
+def log_densities(chunk: Chunk, y: Array, sides: Array | None) -> Array:
+    """The log density of each row's outcome, or of its censored tail. Returns (n_rows, 1)."""
     results, family = np.full((len(y), 1), np.nan), chunk.family
-    if not (family.is_normal or family.takes_labels):
+
+    def given_draws(rows: Array, p: Parameters) -> Array:
+        return log_likelihood(family, y, sides, rows, p)
+
+    if not (family.has_normal_noise or family.takes_labels):
         for rows in chunk.blocks(np.flatnonzero(chunk.is_new)):
-            p, variances = chunk.parameters(rows), chunk.new_variances(rows)
-            results[rows, 0] = sharp_log_density(family, y[rows], p, variances)
-    return _fill_gaps(chunk, lambda mixture, rows: mixture.log_density(y[rows])[:, None], results)
+            results[rows, 0] = sharp_log_density(
+                family,
+                y[rows],
+                chunk.parameters(rows),
+                chunk.new_variances(rows),
+                lambda own, p, rows=rows: given_draws(rows[own], p),  # type: ignore[misc]
+            )
+
+    def task(mixture: Mixture, rows: Array) -> Array:
+        return mixture.log_average(given_draws(rows, mixture.parameters))[:, None]
+
+    return _fill_gaps(chunk, task, results)
 
 
 def _fill_gaps(chunk: Chunk, task: Task, results: Array, steady: bool = False) -> Array:

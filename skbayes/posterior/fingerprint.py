@@ -23,7 +23,7 @@ def fingerprint_of_moments(moments: Moments) -> Array:
 def fingerprint(training: Training, family: Family) -> Array:
     """The same for the predictors, and then for every other column that the model reads."""
     rows, found = training.rows, fingerprint_of_moments(training.moments)
-    others: list[Any] = [rows.trials]
+    others: list[Any] = [rows.trials, training.censored]
     for group in rows.groups:
         others += [np.sin(group.codes + 0.5), *group.matrix().T]
     for values in list(rows.predictors.values())[1:]:

@@ -62,17 +62,30 @@ class Mixture:
 
     def log_density(self, y: Array) -> Array:
         """The log density, accurate however far out `y` lies."""
-        terms = self.family.log_density(y[:, None], self.parameters)
+        return self.log_average(self.family.log_density(y[:, None], self.parameters))
+
+    def log_average(self, terms: Array) -> Array:
+        """The log of the average of the exponentials of `terms`, which it overwrites."""
         largest = np.nan_to_num(terms.max(axis=1), neginf=0.0)
         terms -= largest[:, None]
         return largest + np.log(self.average(np.exp(terms, out=terms)))
 
     def quantile(self, probability: float) -> Array:
         """The smallest y whose CDF reaches `probability`, or NaN as for `cdf`."""
+        if not self.family.has_atom:
+            return self._quantile(probability)
+        found = np.zeros(len(self.parameters.eta))
+        atom = self.cdf(found)
+        if (above := atom < probability).any():
+            found[above] = self.take(above)._quantile(probability)
+        return np.where(np.isnan(atom), np.nan, found)
+
+    def _quantile(self, probability: float) -> Array:
         start, scale = self._guess(special.ndtri(probability))
         is_large = self.parameters.eta.shape[1] > 8 * len(_NODES)
         if not self.family.discrete:
-            if is_large and not self.family.is_normal:  # There the guess is as good as a sketch.
+            # With normal noise the guess is as good as a sketch, whose atom could hold the quantile.
+            if is_large and not (self.family.has_normal_noise or self.family.has_atom):
                 start = self._sketch()._newton(probability, start, scale)[0]
             point, error = self._newton(probability, start, scale)
             return np.where(error <= self._allowed(probability), self._outcome(point), np.nan)

@@ -84,9 +84,13 @@ def _expected_variance(family: Family, p: Parameters, variances: Variances) -> A
 def class_probabilities(chunk: Chunk) -> Array:
     """The posterior mean probability of each class, accurate for the rarer ones too."""
     family = chunk.family
-    if family.takes_labels:
-        n_classes = chunk.spec.n_means
-        return solve_directly(chunk, lambda m, _: m.average(family.mean(m.parameters)).T, n_classes)
+    if family.has_classes:
+        assert chunk.posterior.classes is not None
+        return solve_directly(
+            chunk,
+            lambda mixture, _: mixture.average(family.probabilities(mixture.parameters)).T,
+            len(chunk.posterior.classes),
+        )
 
     def task(mixture: Mixture, rows: Array) -> Array:
         odds = family.to_kernel(mixture.parameters.eta)  # The log odds, and then in place the odds.

@@ -69,8 +69,8 @@ def sharp_log_density(
     y: Array,
     p: Parameters,
     variances: Variances,
+    log_likelihood: Callable[[slice, Parameters], Array],
     blur: Numeric = 0.0,
-    log_likelihood: Callable[[slice, Parameters], Array] | None = None,
 ) -> Array:
     """The log density where the nodes of `spread_over_nodes` would miss the likelihood, else NaN.
 
@@ -100,11 +100,7 @@ def sharp_log_density(
         log_weights = -0.5 * u**2 - np.logaddexp(wide, narrow + np.log(root))
         own = slice(row, row + 1)
         moved = shifted(family, p.take(own), {"eta": np.tile(sd[row], 2 * N_NODES) * u})
-        terms = (
-            log_likelihood(own, moved)
-            if log_likelihood
-            else family.log_density(y[own, None], moved)
-        )
+        terms = log_likelihood(own, moved)
         results[row] = special.logsumexp(terms + log_weights) + np.log(_NODE_WIDTH / len(nodes))
     return results
 

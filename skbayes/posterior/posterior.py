@@ -22,7 +22,7 @@ class Posterior:
     Attributes
     ----------
     classes : ndarray or None
-        A classifier's labels; the outcome is coded by position in them.
+        A classifier's labels, sorted or else by rank; the outcome is coded by position in them.
     seed : int
         Seeds the effects of new groups, so that they are the same in every call.
     fingerprint : ndarray

@@ -6,16 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skbayes.design.classes import code_classes
 from skbayes.design.table import Table
-from skbayes.design.target import (
-    as_vector,
-    check_row_order,
-    code_classes,
-    is_whole,
-    read_numbers,
-    read_response,
-)
+from skbayes.design.target import as_vector, check_row_order, is_whole, read_numbers, read_response
 from skbayes.model.families import Parameters
+from skbayes.model.families.censoring import log_likelihood
 from skbayes.posterior import moments
 from skbayes.posterior.aggregation import Aggregation
 from skbayes.posterior.chunk import Chunk
@@ -39,13 +34,14 @@ class Predictive:
 
     A group seen in `fit` uses its own effect. The effect of a new group is integrated over the
     fitted population of groups. A two-class outcome counts as 0 and 1, in the order of `classes_`.
+    An ordinal one counts as its rank from 0, in the order of `order_`.
 
     Attributes
     ----------
     discrete : bool
         Whether the outcome is a count or a label.
     classes : ndarray of shape (n_classes,), or None
-        A classifier's labels.
+        A classifier's sorted labels, which every axis of classes follows.
     n_draws : int
         The number of posterior draws.
     """
@@ -62,13 +58,17 @@ class Predictive:
         self.inputs = table if inputs is None else inputs  # X before any pipeline step.
         self.rows = posterior.design.encode(table, _kept_groupings(posterior, group_effects))
         posterior.check_levels(self.rows)
-        self.family, self.classes = posterior.spec.family, posterior.classes
+        self.family, self.labels = (
+            posterior.spec.family,
+            posterior.classes,
+        )  # In the order of codes.
+        self.classes = None if self.labels is None else np.sort(self.labels)
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
         self.whole_outcomes: bool | None = None  # Known where all of y is, as in folds.
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with another `tail_error`, `whole_outcomes`, `n_jobs` or `rows`."""
+        """Return a copy with another `tail_error`, `whole_outcomes`, `n_jobs`, `rows` or `classes`."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
@@ -86,8 +86,14 @@ class Predictive:
 
     @property
     def is_multiclass(self) -> bool:
-        """Whether the outcome is one of three or more classes, which have no order."""
-        return self.family.takes_labels
+        """Whether expected values have an axis of classes: ordinal ones, or three or more."""
+        return self.family.has_classes
+
+    @property
+    def _class_codes(self) -> Array:
+        """The code of each of `classes`."""
+        assert self.classes is not None and self.labels is not None
+        return code_classes(self.classes, self.labels).astype(np.intp)
 
     def mean(self) -> Array:
         """Return the predictive mean.
@@ -116,7 +122,7 @@ class Predictive:
         return self.mean_and_std()[1]
 
     def mean_and_std(self) -> tuple[Array, Array]:
-        """Return `mean()` and `std()` from one pass.
+        """Return `mean()` and `std()` from one pass; for ordinal classes, those of the rank.
 
         Returns
         -------
@@ -135,7 +141,8 @@ class Predictive:
         """
         if self.classes is None:
             raise ValueError("Only a classifier has class probabilities: see log_density and cdf.")
-        return self.evaluator.map_chunks(lambda chunk, _: moments.class_probabilities(chunk))
+        found = self.evaluator.map_chunks(lambda chunk, _: moments.class_probabilities(chunk))
+        return found[:, self._class_codes] if self.family.takes_ranks else found
 
     def quantile(self, q: Any, kind: str = "predictive") -> Array:
         """Return quantiles.
@@ -218,6 +225,9 @@ class Predictive:
     def log_density(self, y: Any) -> Array:
         """Return the log predictive density, or the log probability of a count or label.
 
+        At a hurdle's zero it is the log probability of a zero. For a row that X marks as censored,
+        it is that of the tail beyond y.
+
         Parameters
         ----------
         y : float or array-like of shape (n_rows,)
@@ -227,8 +237,36 @@ class Predictive:
         ndarray of shape (n_rows,)
         """
         outcomes, log_jacobian = self.density_terms(y)
-        found = self.evaluator.map_chunks(lambda chunk, span: log_densities(chunk, outcomes[span]))
-        return found[:, 0] + log_jacobian
+        sides = self.sides(needed=False)
+
+        def on_chunk(chunk: Chunk, span: slice) -> Array:
+            return log_densities(chunk, outcomes[span], None if sides is None else sides[span])
+
+        return self.evaluator.map_chunks(on_chunk)[:, 0] + log_jacobian
+
+    def sides(self, needed: bool = True) -> Array | None:
+        """Return 1 or -1 for each row that is censored on the right or left, or None if none is.
+
+        X may lack the column that says so, unless it is `needed`.
+        """
+        design = self.posterior.design
+        if design.censored is None or (design.censored not in self.table.names and not needed):
+            return None
+        if design.censored not in self.table.names:
+            raise ValueError(
+                f"To compare predictions with outcomes, X needs the column {design.censored!r}, "
+                "which says whether each is censored. If none is, fill it with False."
+            )
+        return design.sides(self.table)
+
+    def require_exact(self, what: str) -> None:
+        """Raise if any row is censored, so that its outcome is unknown."""
+        if (sides := self.sides()) is not None:
+            raise ValueError(
+                f"{what} needs the outcomes themselves, but {np.count_nonzero(sides):,} of "
+                f"{len(sides):,} rows are censored, and leaving those out would bias it. Score with "
+                "elpd, which uses their tails, and check with plots.plot_survival."
+            )
 
     def log_score(self, y: Any) -> Array:
         """Return each row's part of elpd.
@@ -244,6 +282,7 @@ class Predictive:
         -------
         ndarray of shape (n_rows,)
         """
+        self.sides()
         if (intervals := self.rounding_intervals(y)) is None:
             return self.log_density(y)
         return self.evaluator.map_chunks(
@@ -259,8 +298,11 @@ class Predictive:
         whole = self._fitted_to_whole() if self.whole_outcomes is None else self.whole_outcomes
         if self.discrete or not whole:
             return None
-        values = self.outcomes(y)
-        return self._around(values) if is_whole(values) else None
+        if not is_whole(values := self.outcomes(y)):
+            return None
+        if (sides := self.sides()) is None:
+            return self._around(values)
+        return self._around(values).with_tails(self.on_model_scale(values), sides)
 
     def _fitted_to_whole(self) -> bool:
         return self.posterior.whole_outcomes
@@ -283,10 +325,10 @@ class Predictive:
 
     def log_likelihood_function(self, y: Any) -> PerDraw:
         """Return what `log_likelihood` computes on each block, for use with `reduce_draws`."""
-        outcomes, log_jacobian = self.density_terms(y)
+        (outcomes, log_jacobian), sides = self.density_terms(y), self.sides(needed=False)
 
         def compute(p: Parameters, rows: Array) -> Array:
-            values = self.family.log_density(outcomes[rows, None], p)
+            values = log_likelihood(self.family, outcomes, sides, rows, p)
             return values + log_jacobian[rows, None] if np.ndim(log_jacobian) else values
 
         return compute
@@ -310,7 +352,7 @@ class Predictive:
         dtype = np.int64 if self.discrete else np.float64
         seed = draw_seed(random_state)
         outcomes = self.evaluator.all_draws(self._sampler(seed), n_draws, seed, dtype)
-        return outcomes if self.classes is None else self.classes[outcomes]
+        return outcomes if self.labels is None else self.labels[outcomes]
 
     def sample_mean(self, n_draws: int | None = None, random_state: Any = None) -> Array:
         """Return the expected outcome under each draw.
@@ -325,7 +367,7 @@ class Predictive:
         ndarray of shape (n_draws, n_rows)
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
-        shape = (self.posterior.spec.n_means,) * self.is_multiclass
+        shape = np.shape(self.classes) * self.is_multiclass
         return self.evaluator.all_draws(
             lambda p, _: self.expected(p), n_draws, random_state, shape=shape
         )
@@ -370,7 +412,7 @@ class Predictive:
             if kind == "mean":
                 return self.expected(p)
             drawn = sampler(p, rows)
-            return drawn if classes is None else drawn[:, None] == np.arange(len(classes))[:, None]
+            return drawn if classes is None else drawn[:, None] == self._class_codes[:, None]
 
         with np.errstate(over="ignore"):
             for rows, p in self.evaluator.blocks():
@@ -378,7 +420,7 @@ class Predictive:
         return aggregation.frame()
 
     def outcomes(self, y: Any = None, check: bool = True) -> Array:
-        """Read observed outcomes as floats, coding labels by their position in `classes`.
+        """Read observed outcomes as floats, coding labels by their position in `classes`, or by rank.
 
         Parameters
         ----------
@@ -402,8 +444,8 @@ class Predictive:
             raw = read_response(self.inputs, self.table, self.posterior.design.response)
         else:
             raw = as_vector("y", y, len(self))
-        if self.classes is not None:
-            return code_classes(raw, self.classes)
+        if self.labels is not None:
+            return code_classes(raw, self.labels)
         values = read_numbers("y", raw)
         if check:
             self.family.check(self.on_model_scale(values), self.rows.trials, fitting=False)
@@ -419,6 +461,8 @@ class Predictive:
 
     def just_below(self, y: Array) -> Array:
         """Return where the CDF is the probability of less than `y`."""
+        if self.family.has_atom:
+            return np.where(y == 0, -1.0, y)
         return np.ceil(y) - 1 if self.discrete else y
 
     def take(self, rows: Index) -> Self:
@@ -442,6 +486,8 @@ class Predictive:
 
     def expected(self, p: Parameters) -> Array:
         """The expected values, with rows first and draws last."""
+        if self.family.takes_ranks:
+            return np.moveaxis(self.family.probabilities(p)[self._class_codes], -2, 0)
         return np.moveaxis(self.family.mean(p), -2, 0)
 
     def _sampler(self, random_state: Any) -> PerDraw:
@@ -456,7 +502,7 @@ class Predictive:
 
     def require_order(self, what: str) -> None:
         """Raise for three or more classes, which have no predictive `what`."""
-        if self.is_multiclass:
+        if self.family.takes_labels:
             raise ValueError(
                 f"Three or more classes have no order, so there is no predictive {what}. Use the "
                 "density scores ('elpd', 'mean_log_density'), predict_proba, or kind='mean'."

@@ -19,13 +19,15 @@ def prior_table(spec: Specification) -> pd.DataFrame:
     for name, given, scaled, subject in (
         e for term in spec.all_terms for e in term.prior_entries()
     ):
+        widening = spec.widenings.get(name)
+        name, subject = spec.family.shown_as.get(name, (name, subject))
         if isinstance(scaled, PositivePrior):
             text = scaled.describe(name)
             given, scaled = text if given is None else describe(given), scaled.prior
         else:
             text, given = describe(scaled), describe(given)
-        if name in spec.widenings:
-            given += f", widened {spec.widenings[name]:g} times"
+        if widening:
+            given += f", widened {widening:g} times"
         numbers = vars(scaled) if isinstance(scaled, priors.Prior) else {}
         scale = numbers.get("scale") or 1 / numbers.get("rate", np.nan)
         if UNKNOWN not in name and name not in wiggles:

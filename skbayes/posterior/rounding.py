@@ -37,6 +37,14 @@ class Intervals(NamedTuple):
         half = self.half[rows] if np.ndim(self.half) else self.half
         return Intervals(self.low[rows], self.high[rows], half)
 
+    def with_tails(self, y: Array, sides: Array | None) -> "Intervals":
+        """Give each censored row all that lies beyond its y."""
+        if sides is None:
+            return self
+        low = np.where(sides < 0, -np.inf, np.where(sides > 0, y, self.low))
+        high = np.where(sides > 0, np.inf, np.where(sides < 0, y, self.high))
+        return Intervals(low, high, np.where(sides == 0, self.half, np.inf))
+
     @property
     def middle(self) -> Array:
         """The middles, or the end that is finite."""
@@ -65,7 +73,7 @@ class Intervals(NamedTuple):
             return np.where(error <= TOLERANCE * mean, largest + np.log(mean), np.nan)[:, None]
 
         found = (solve if self._worth_compressing(chunk) else solve_directly)(chunk, task, 1)[:, 0]
-        if not family.is_normal:
+        if not family.has_normal_noise:
             for rows in chunk.blocks(np.flatnonzero(chunk.is_new)):
                 sharp = self.take(rows)._sharp(
                     family, chunk.parameters(rows), chunk.new_variances(rows)
@@ -92,8 +100,8 @@ class Intervals(NamedTuple):
             middle,
             p,
             variances,
-            np.where(np.isfinite(reach), reach**2 / 3, 0.0)[:, None],
             lambda row, moved: self.take(row).log_probability(family, moved),
+            np.where(np.isfinite(reach), reach**2 / 3, 0.0)[:, None],
         )
 
 

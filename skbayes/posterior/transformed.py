@@ -30,9 +30,10 @@ class TransformedPredictive(Predictive):
         self, posterior: Posterior, table: Any, transform: TargetTransform, **options: Any
     ) -> None:
         super().__init__(posterior, table, **options)
-        if self.discrete:
+        if self.discrete or self.family.has_atom:
+            kind = "counts" if self.discrete else "exact zeros"
             raise ValueError(
-                f"The {self.family.name} family models counts, which cannot be transformed. Use it "
+                f"The {self.family.name} family models {kind}, which cannot be transformed. Use it "
                 "without TransformedTargetRegressor: its link function does that work."
             )
         self.n_jobs = 1  # The user's transformer need not be safe on threads.
@@ -45,6 +46,11 @@ class TransformedPredictive(Predictive):
         nearest = slopes[np.argmax(np.abs(slopes) > 0)]  # Tied values make the inverse flat.
         self.increasing, self.spread = nearest > 0, abs(nearest) * scale
         self.slope = slopes.mean() if np.allclose(slopes, nearest, rtol=1e-9, atol=0) else None
+        if not self.increasing and posterior.design.censored is not None:
+            raise ValueError(
+                "The target transform is decreasing, so the fit took each censored row for one on "
+                "the other side. Use an increasing transform, such as -1 / y for 1 / y."
+            )
 
     def on_model_scale(self, y: Array) -> Array:
         z = self.transform.forward(y)
@@ -57,7 +63,9 @@ class TransformedPredictive(Predictive):
 
     def density_terms(self, y: Any) -> tuple[Array, Any]:
         y = self.outcomes(y)
-        return self.on_model_scale(y), self.transform.log_jacobian(y, self.spread)
+        log_jacobian, sides = self.transform.log_jacobian(y, self.spread), self.sides(needed=False)
+        log_jacobian = log_jacobian if sides is None else np.where(sides == 0, log_jacobian, 0.0)
+        return self.on_model_scale(y), log_jacobian
 
     def just_below(self, y: Array) -> Array:
         return (

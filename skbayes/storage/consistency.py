@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from skbayes.model.families import Family
 from skbayes.storage.schema import Content, require
 
 
 def check_terms(
-    content: Content, roles: list[str], is_by_class: bool, sizes: dict[Any, tuple[int, int]]
+    content: Content, roles: list[str], family: Family, sizes: dict[Any, tuple[int, int]]
 ) -> None:
     """Raise unless every list and array has the shape that the family and the design's `sizes` imply."""
     model, sampling = content["model"], content["sampling"]
@@ -14,11 +15,14 @@ def check_terms(
     require(n_chains > 0 and n_draws > 0 and not n_draws % n_chains, "the chains")
     require(sampling["seed"] >= 0, "the seed")
     n_classes = 2 if model["classes"] is None else len(model["classes"])
-    require(n_classes > 2 if is_by_class else n_classes == 2, "the classes")
+    require(family.takes_ranks or (n_classes > 2) == family.takes_labels, "the classes")
+    require(
+        n_classes > 1 and (model["classes"] is not None or not family.takes_ranks), "the classes"
+    )
     require(all(f["role"] in roles for f in content["design"]["formulas"]), "the formulas")
     for role, parameter in zip(roles, model["parameters"]):
         terms = parameter["terms"]
-        classes: list[Any] = list(range(n_classes)) if n_classes > 2 else [None]
+        classes: list[Any] = list(range(n_classes)) if family.takes_labels else [None]
         if role in sizes:
             found = [term["class"] for term in terms if term["kind"] == "coefficients"]
             require(found == classes and all(t["kind"] != "constant" for t in terms), "the terms")

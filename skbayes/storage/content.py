@@ -25,7 +25,7 @@ def to_content(model: Any) -> Content:
     content, arguments = write_posterior(model._posterior), model.get_params(deep=False)
     if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):
         arguments["random_state"] = content["sampling"]["seed"]
-    for name in ("group_by", "varying"):
+    for name in ("group_by", "varying", "classes", "order"):
         if np.ndim(arguments.get(name)) == 1 and not isinstance(arguments[name], tuple):
             arguments[name] = list(arguments[name])
     estimator = {

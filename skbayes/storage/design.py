@@ -14,13 +14,19 @@ from skbayes.design.transforms import apply_transform
 from skbayes.storage.schema import Content, pick, require
 from skbayes.support.limits import check_columns
 
+_COLUMN_ROLES = ("trials", "censored")
+
 
 def write_design(design: Design) -> Content:
     """Describe how a table becomes the model's columns."""
     has_levels = any(factor.levels for layout in design.layouts for factor in layout.factors)
     return pick(design, "named", "response", "handle_unknown") | {
         "columns": design.names,
-        "roles": [] if design.trials is None else [{"role": "trials", "column": design.trials}],
+        "roles": [
+            {"role": role, "column": name}
+            for role, name in pick(design, *_COLUMN_ROLES).items()
+            if name is not None
+        ],
         "formulas": [{"role": r, "layout": _write_layout(x)} for r, x in design.predictors.items()],
         "groupings": [
             {"keys": list(map(_write_variable, grouping.keys))}
@@ -44,9 +50,9 @@ def read_design(record: Content) -> Design:
         names=tuple(record["columns"]),
         predictors=layouts,
         groups=list(map(_read_grouping, record["groupings"])),
-        trials={each["role"]: each["column"] for each in record["roles"]}.get("trials"),
         cells=cells if record["empty_levels"] == "as_unseen" else {},
         zones=zones if record["dates"] == "in_zone" else None,
+        **dict.fromkeys(_COLUMN_ROLES) | {each["role"]: each["column"] for each in record["roles"]},
         **pick(record, "named", "response", "handle_unknown"),
     )
     require(all(set(map(len, cells[names])) == {len(names)} for names in cells), "the levels")

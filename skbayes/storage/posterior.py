@@ -107,10 +107,13 @@ def read_posterior(content: Content) -> Posterior:
     require_known(model["family"], FAMILIES, "family")
     links = [link.name for link in FAMILIES[model["family"]].links]
     require_known(model["link"], links, f"{model['family']} link")
-    family, design = get_family(model["family"], model["link"]), read_design(content["design"])
+    classes = model["classes"]
+    classes = np.array(classes, dtype=object) if isinstance(classes, list) else classes
+    family = get_family(model["family"], model["link"], [] if classes is None else classes.tolist())
+    design = read_design(content["design"])
     roles = {"mu": "mean"} | {parameter.name: parameter.role for parameter in family.others}
     require([parameter["name"] for parameter in model["parameters"]] == list(roles), "the family")
-    check_terms(content, list(roles.values()), family.takes_labels, sizes(design))
+    check_terms(content, list(roles.values()), family, sizes(design))
 
     spec = Specification(family, {}, arguments=each(read_value, training["prior_arguments"]))
     draws = Draws(sampling["n_chains"], {}, dict(sampling["statistics"]))
@@ -124,12 +127,11 @@ def read_posterior(content: Content) -> Posterior:
             draws.arrays.update(zip(term.shapes(), arrays, strict=True))
             pairs = zip((entry.name for entry in term.prior_entries()), record.get("widened", ()))
             spec.widenings |= {owner: times for owner, times in pairs if times}
-    classes = model["classes"]
     return Posterior(
         design,
         spec,
         draws,
-        np.array(classes, dtype=object) if isinstance(classes, list) else classes,
+        classes,
         moments=training["moments"] and _read_moments(training["moments"]),
         design_arguments=each(read_value, training["design_arguments"]),
         steady_rare_means=model["rare_means"] == "median_variance",

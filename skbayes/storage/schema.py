@@ -31,6 +31,7 @@ PRIOR = Kinds(
     horseshoe={"par_ratio": (_NULL, _NUMBER), "global_scale": _NUMBER, "df": _NUMBER,
                "slab_scale": _NUMBER, "slab_df": _NUMBER, "autoscale": bool},
     ridge={"scale": (_NULL, _NUMBER), "autoscale": bool}, flat={}, lkj={"eta": _NUMBER},
+    beta={"a": _NUMBER, "b": _NUMBER},
 )
 PRIOR["on_variance"] = {"prior": PRIOR}
 _LKJ = Kinds(lkj=PRIOR["lkj"])
@@ -51,10 +52,10 @@ _VARIABLE = {"name": str, "source": str, "is_column": bool, "holds": {"numbers",
              "constants": [str]}
 _LAYOUT = {"intercept": bool, "variables": [_VARIABLE], "offsets": [_VARIABLE], "spare_level": bool,
            "shrunk": bool, "blocks": [{"term": str, "variables": [int], "reduced": [bool]}]}
-_ROLE = {"mean", "sigma", "aux"}
+_ROLE = {"mean", "zero", "sigma", "aux"}
 _DESIGN = {
     "columns": [str], "named": bool, "response": (_NULL, str),
-    "roles": [{"role": {"trials"}, "column": str}],
+    "roles": [{"role": {"trials", "censored"}, "column": str}],
     "formulas": [{"role": _ROLE, "layout": _LAYOUT}],
     "groupings": [{"role": _ROLE, "keys": [_VARIABLE], "levels": [[_LABEL]],
                    "layouts": [_LAYOUT], "correlated": [bool]}],

@@ -5,6 +5,7 @@ MAX_COLUMNS = 10_000
 MAX_FORMULA_CHARACTERS = 200_000
 MAX_NESTING = 40
 MAX_BASIS_COLUMNS = 200
+MAX_RANKS = 60
 
 
 def check_size(n_values: float, what: str, alternative: str) -> None:

@@ -71,8 +71,12 @@ class Binomial(Family):
     def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
         return self.link.forward((y + 0.5) / (trials + 1.0))
 
-    def pooled_eta(self, total: float, n_trials: float) -> float:
-        return float(self.best_eta(total, n_trials))
+    def pooled_eta(self, y: Array, weights: Array, trials: Array) -> float:
+        return float(self.best_eta(weights @ y, weights @ trials))
+
+    def latent_variance(self, p: Parameters) -> Numeric:
+        assert isinstance(self.link, ProbabilityLink)
+        return self.link.variance
 
     def check(self, y: Array, trials: Array | None, fitting: bool) -> None:
         self.refuse(y, (y < 0) | (y % 1 != 0), "a whole number of successes, at least 0")

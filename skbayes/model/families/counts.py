@@ -7,7 +7,7 @@ from scipy import special
 
 from skbayes.model.families.count_sums import CountRatio, count_cdf
 from skbayes.model.families.family import Family, Parameter, Parameters
-from skbayes.model.links import LOG, LOGIT, Log
+from skbayes.model.links import LOG, LOGIT, BoundedLog
 from skbayes.model.special import (
     exp,
     expit,
@@ -23,14 +23,27 @@ from skbayes.support.types import Array, Numeric
 _LARGEST_RATE = 1e18
 
 
-class _Counts(Family):
+class Counts(Family):
+    """A family whose `kernel` at zero is the whole log probability of a zero."""
+
     links, kernel_scale, support, discrete = (LOG,), LOG, LOG, True
 
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return -special.gammaln(y + 1.0)
 
+    def survival(self, y: Numeric, p: Parameters) -> Numeric:
+        """P(Y > y) for a whole y of at least 0, accurate where that is small."""
+        raise NotImplementedError
 
-class Poisson(_Counts):
+    def sample_positive(self, rng: np.random.Generator, p: Parameters) -> Array:
+        """Draw outcomes given that they are not zero, however rare that is.
+
+        The count is that of a process over a unit of time: draw its first jump, and then the rest.
+        """
+        raise NotImplementedError
+
+
+class Poisson(Counts):
     """Counts whose variance is their mean."""
 
     name, self_concordant, takes_rates = "poisson", True, True
@@ -61,6 +74,12 @@ class Poisson(_Counts):
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         return _poisson(rng, self.mu(p))
 
+    def survival(self, y: Numeric, p: Parameters) -> Numeric:
+        return special.gammainc(y + 1.0, self.mu(p))
+
+    def sample_positive(self, rng: np.random.Generator, p: Parameters) -> Array:
+        return 1.0 + _poisson(rng, self.mu(p) * _time_left(rng, self.mu(p)))
+
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
         return pm.Poisson, {"mu": mu}
 
@@ -70,22 +89,11 @@ class Poisson(_Counts):
             self.refuse(y, y % 1 != 0, "a whole number to have a probability")
 
 
-class _LogToPoisson(Log):
-    """Stops at a dispersion that is the Poisson's to every digit. Larger ones would overflow."""
-
-    @staticmethod
-    @portable
-    def inverse(eta: Numeric) -> Numeric:
-        return exp(np.minimum(eta, 100.0))
-
-    derivative = inverse
-
-
-class NegativeBinomial(_Counts):
+class NegativeBinomial(Counts):
     """Counts with the variance ``mu + mu**2 / dispersion``."""
 
     name = "negative_binomial"
-    others = (Parameter("dispersion", link=_LogToPoisson(), has_limit=True),)
+    others = (Parameter("dispersion", link=BoundedLog(), has_limit=True, information_power=0.0),)
 
     @staticmethod
     @portable
@@ -138,6 +146,21 @@ class NegativeBinomial(_Counts):
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
         return pm.NegativeBinomial, {"mu": mu, "alpha": p.dispersion}
+
+    def survival(self, y: Numeric, p: Parameters) -> Numeric:
+        return special.betainc(y + 1.0, p.dispersion, special.expit(p.eta - log(p.dispersion)))
+
+    def sample_positive(self, rng: np.random.Generator, p: Parameters) -> Array:
+        log_odds = p.eta - log(p.dispersion)
+        left = _time_left(rng, p.dispersion * softplus(log_odds))
+        first = rng.logseries(np.minimum(expit(log_odds), 1 - 1e-16))
+        return first + _poisson(rng, rng.standard_gamma(p.dispersion * left) * exp(log_odds))
+
+
+def _time_left(rng: np.random.Generator, rate: Array) -> Array:
+    """After the first jump of a Poisson process, given that it jumps within a unit of time."""
+    rate = np.maximum(rate, 1e-300)
+    return np.maximum(1 + np.log1p(rng.random(rate.shape) * np.expm1(-rate)) / rate, 0.0)
 
 
 def _poisson(rng: np.random.Generator, rate: Array) -> Array:

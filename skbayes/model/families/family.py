@@ -10,12 +10,13 @@ import numpy as np
 
 from skbayes import priors
 from skbayes.model.densities import PositivePrior
-from skbayes.model.links import IDENTITY, LOG, Link
+from skbayes.model.links import IDENTITY, LOG, Link, ProbabilityLink
 from skbayes.model.special import portable
 from skbayes.support.messages import listing
 from skbayes.support.types import Array, Index, Numeric
 
 MAX_OTHERS = 2
+_KNOWN = ("trials", "censored")
 FAMILIES: dict[str, type["Family"]] = {}
 """Every family by name. Defining a subclass of `Family` with a name adds it."""
 
@@ -35,11 +36,15 @@ class Parameter:
     link : Link or None
         None if it takes no formula.
     is_scale : bool
-        Whether it is the size of the noise, in the units of y.
+        Whether it is the size of the noise: in the units of y, or of log y if y is positive.
     has_limit : bool
         Whether the likelihood stays positive as it grows without bound.
     sharpness : float
         Roughly how many sds of y a unit change in its log is worth. This affects only speed.
+    information_power : float
+        The power of it that the information about mu goes with, or 0 if that levels off.
+    stem : str or None
+        What stands for it in the name of its linear predictor, if not its name.
     """
 
     name: str
@@ -49,20 +54,25 @@ class Parameter:
     is_scale: bool = False
     has_limit: bool = False
     sharpness: float = 1.5
+    information_power: float = 1.0
+    stem: str | None = None
 
     @property
-    def information_power(self) -> float:
-        """The power of it that the information about mu goes with, or 0 if that levels off."""
-        return -2.0 if self.is_scale else float(not self.has_limit)
+    def is_odds(self) -> bool:
+        """Whether it is the odds of a probability, rather than a measure of the noise."""
+        return isinstance(self.prior.prior, priors.Beta)
 
     @property
     def label(self) -> str:
         """The name of its linear predictor, such as ``log_sigma``."""
-        return f"{self.link.name}_{self.name}"
+        return f"{self.link.name}_{self.stem or self.name}"
 
 
 class Parameters(SimpleNamespace):
-    """Arrays that broadcast together: the mean's linear predictor, the trials, and others by name."""
+    """Arrays that broadcast together: the mean's linear predictor, the trials, and others by name.
+
+    A `censored` family also reads an entry of that name: 1 for right, -1 for left, and else 0.
+    """
 
     def __init__(self, eta: Numeric, trials: Numeric = 1.0, **others: Numeric) -> None:
         super().__init__(eta=eta, trials=trials, **others)
@@ -72,8 +82,8 @@ class Parameters(SimpleNamespace):
         return Parameters(**vars(self) | changes)
 
     def map(self, function: Callable[[Numeric], Numeric]) -> "Parameters":
-        """Apply a function to each, but for the trials, which are known."""
-        return self.replace(**{k: function(v) for k, v in vars(self).items() if k != "trials"})
+        """Apply a function to each, but for what is known of the rows."""
+        return self.replace(**{k: function(v) for k, v in vars(self).items() if k not in _KNOWN})
 
     def take(self, rows: Index) -> "Parameters":
         """Select rows by position."""
@@ -95,19 +105,23 @@ class Family:
 
     name: ClassVar[str]
     links: ClassVar[tuple[Link, ...]]  # The default first.
-    others: ClassVar[tuple[Parameter, ...]] = ()
+    others: tuple[Parameter, ...] = ()
     kernel_scale: ClassVar[Link] = IDENTITY
     support: ClassVar[Link] = IDENTITY  # A link whose domain is the range of y.
     discrete = False
     takes_trials = False  # Whether y is a count out of a known number.
     takes_rates = False  # Whether a fit takes counts over exposures, weighted by those.
     takes_labels = False  # Whether y is one of many classes, each with a linear predictor.
+    takes_ranks = False  # Whether y is the rank of a class, with one linear predictor for all.
+    has_atom = False  # Whether a continuous y has a point mass at zero.
     heavy_tailed = False  # Whether outliers can give the likelihood several modes.
 
     # What fast paths rely on. A family that claims none of it takes the general ones.
     is_normal = False  # y is normal about eta, with the sd `sigma`.
+    has_normal_noise = False  # y depends on eta only through eta plus normal noise of sd `sigma`.
     is_logistic = False  # y is binomial with the log odds eta.
     self_concordant = False  # No derivative in eta, up to the fourth, passes the second.
+    is_coupled = False  # The constants are correlated with the coefficients, and move with them.
 
     def __init_subclass__(cls) -> None:
         if len(cls.others) > MAX_OTHERS:
@@ -154,7 +168,10 @@ class Family:
     @staticmethod
     @portable
     def normalizer(y: Numeric, *others: Numeric) -> Numeric:
-        """A part that depends on the other parameters alone, and on y only if that is discrete."""
+        """A part that depends on the other parameters alone, but not on any odds.
+
+        It depends on y only if that is discrete, or on whether it is at an atom.
+        """
         return 0.0
 
     @staticmethod
@@ -163,6 +180,15 @@ class Family:
         """The derivatives of `normalizer` in the other parameters."""
         return 0.0, 0.0
 
+    log_tail: Any = None
+    """``log_tail(y, side, mu, *others)``: log P(Y > y) if `side` is 1, or log P(Y < y) if it is -1.
+
+    With this and `tail_gradient`, which are portable, a continuous family takes censored rows.
+    """
+
+    tail_gradient: Callable[..., tuple[Numeric, ...]]
+    """``tail_gradient(y, side, log_tail, mu, *others)``: its derivatives, as in `gradient`."""
+
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         """The part that depends on no parameter."""
         return 0.0
@@ -170,6 +196,10 @@ class Family:
     def mean(self, p: Parameters) -> Numeric:
         """The expected outcome."""
         return self.mu(p)
+
+    def probabilities(self, p: Parameters) -> Array:
+        """If it `has_classes`, the probability of each, along a leading axis."""
+        return self.mean(p)
 
     def moment_limit(self, p: Parameters) -> Numeric:
         """The order from which the moments of y are infinite."""
@@ -200,9 +230,31 @@ class Family:
         """About where the likelihood of `y` peaks. Half a count keeps that finite."""
         return self.link.forward(y + 0.5 * self.discrete)
 
-    def pooled_eta(self, total: float, n_trials: float) -> float:
-        """The linear predictor that fits this sum of y. With no events, it takes half of one."""
-        return float(self.link.forward((total or 0.5 * self.discrete) / n_trials))
+    def pooled_eta(self, y: Array, weights: Array, trials: Array) -> float:
+        """About the linear predictor that fits all of y. With no events, it takes half of one."""
+        return float(self.link.forward((weights @ y or 0.5 * self.discrete) / weights.sum()))
+
+    def pooled_others(self, y: Array, weights: Array) -> dict[str, float]:
+        """The same for the logs of any other parameters that y alone shows."""
+        return {}
+
+    def latent_variance(self, p: Parameters) -> Numeric:
+        """The variance of the noise on the scale of eta."""
+        variance = np.where(self.moment_limit(p) > 2, self.variance(p), np.inf)
+        return self.link.match_moments(self.mean(p), variance)[1]
+
+    def stand_in(self, y: Array) -> tuple["Family", Array]:
+        """A family with faster samplers, and outcomes that give it the same likelihood."""
+        return self, y
+
+    def report(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Turn the parameters as they are sampled into those that users see."""
+        return named
+
+    @property
+    def shown_as(self) -> dict[str, tuple[str, str]]:
+        """Where `report` renames a parameter: the new name, and what its prior applies to."""
+        return {}
 
     def check(self, y: Array, trials: Array | None, fitting: bool) -> None:
         """Raise if `y` is outside the support."""
@@ -211,6 +263,10 @@ class Family:
         elif self.support is not IDENTITY:
             with np.errstate(all="ignore"):
                 self.refuse(y, ~np.isfinite(self.support.forward(y)), self.support.domain)
+
+    def for_labels(self, labels: Sequence[Any]) -> "Family":
+        """The family for an outcome with these classes, if they shape its parameters."""
+        return self
 
     def own_loop(self, trials: Array, weights: Array) -> Callable[..., float] | None:
         """What the compiled sampler should run on these rows in place of its loop over `kernel`."""
@@ -224,9 +280,19 @@ class Family:
         return cls.support is IDENTITY and not cls.discrete
 
     @property
+    def has_classes(self) -> bool:
+        """Whether what is predicted is a probability for each of several classes."""
+        return self.takes_labels or self.takes_ranks
+
+    @property
     def is_chance(self) -> bool:
         """Whether mu is a probability."""
-        return self.takes_trials or self.takes_labels
+        return isinstance(self.link, ProbabilityLink)
+
+    @property
+    def has_noise_in_y(self) -> bool:
+        """Whether some parameter is the size of the noise in the units of y."""
+        return self.support is IDENTITY and any(parameter.is_scale for parameter in self.others)
 
     @property
     def mean_is_mu(self) -> bool:
@@ -280,23 +346,35 @@ class Family:
         scores, information = self.derivatives(y, p)
         return scores[0], information[0, 0]
 
+    def advice(self, y: Array) -> str:
+        """What to do about these outcomes, which are outside the support."""
+        return "choose another family"
+
     def refuse(self, y: Array, bad: Array, needs: str) -> None:
         """Raise if any outcome is `bad`."""
         if bad.any():
             raise ValueError(
                 f"The {self.name} family needs y to be {needs}, but {np.count_nonzero(bad):,} of "
-                f"{len(y):,} rows are not: {listing(y[bad][:3].tolist())}. Correct them, or choose "
-                "another family."
+                f"{len(y):,} rows are not: {listing(y[bad][:3].tolist())}. Correct them, or "
+                f"{self.advice(y[bad])}."
             )
 
 
-def get_family(name: str, link: Any = None) -> Family:
-    """Look up a family with one of its links, by their names. None is the default link."""
+def observed_information(score: Callable[[Any], Array], eta: Numeric, step: Numeric) -> Array:
+    """Minus the derivative of a score in eta, by central differences, and at least 0."""
+    return np.maximum((score(eta - step) - score(eta + step)) / (2 * step), 0.0)
+
+
+def get_family(name: str, link: Any = None, labels: Sequence[Any] = ()) -> Family:
+    """Look up a family with one of its links, by their names. None is the default link.
+
+    A family of ranks also needs their `labels`.
+    """
     links = {each.name: each for each in FAMILIES[name].links}
     if link is not None and (not isinstance(link, str) or link not in links):
         subject = "three or more classes" if FAMILIES[name].takes_labels else f"the {name} family"
         raise ValueError(f"link={link!r} is not valid for {subject}: choose from {listing(links)}.")
-    return _instance(name, links[link or next(iter(links))])
+    return _instance(name, links[link or next(iter(links))]).for_labels(labels)
 
 
 @functools.cache

@@ -5,24 +5,25 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skbayes.model.families.family import Family, Parameter, Parameters
-from skbayes.model.links import LOG
+from skbayes.model.families.family import Parameter, Parameters
+from skbayes.model.families.positive import Positive
 from skbayes.model.special import (
     LOG_SQRT_2PI,
     exp,
+    gamma_information,
     log,
     portable,
     stirling_error,
     stirling_error_derivative,
 )
+from skbayes.model.tails import STEP, log_gamma_tail, log_gamma_weight
 from skbayes.support.types import Array, Numeric
 
 
-class Gamma(Family):
+class Gamma(Positive):
     """The variance is ``mu**2 / shape``."""
 
-    name, links, others = "gamma", (LOG,), (Parameter("shape"),)
-    kernel_scale = support = LOG
+    name, others = "gamma", (Parameter("shape"),)
 
     @staticmethod
     @portable
@@ -51,11 +52,26 @@ class Gamma(Family):
     def normalizer_gradient(y: Numeric, shape: Numeric) -> tuple[Numeric, ...]:
         return (0.5 / shape - stirling_error_derivative(shape),)
 
+    @staticmethod
+    @portable
+    def log_tail(y: Numeric, side: Numeric, log_mu: Numeric, shape: Numeric) -> Numeric:
+        return log_gamma_tail(shape, shape * y * exp(-log_mu), side)
+
+    @staticmethod
+    @portable
+    def tail_gradient(
+        y: Numeric, side: Numeric, log_tail: Numeric, log_mu: Numeric, shape: Numeric
+    ) -> tuple[Numeric, ...]:
+        ratio, step = y * exp(-log_mu), STEP * shape
+        ahead = log_gamma_tail(shape + step, (shape + step) * ratio, side)
+        hazard = exp(log_gamma_weight(shape, shape * ratio) - log_tail)
+        return side * hazard, (ahead - log_tail) / step
+
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return -log(y) - LOG_SQRT_2PI
 
     def other_information(self, name: str, y: Array, p: Parameters, score: Array) -> Numeric:
-        return 0.5 + 1 / (2 + 6 * p.shape)  # Within a few percent of the trigamma function's value.
+        return gamma_information(p.shape)
 
     def variance(self, p: Parameters) -> Numeric:
         return self.mu(p) ** 2 / p.shape

@@ -12,12 +12,15 @@ from skbayes.model.families.student_cdf import student_cdf
 from skbayes.model.links import IDENTITY, LOG, Link
 from skbayes.model.special import (
     LOG_SQRT_2PI,
+    exp,
     log,
     log1p,
     log_rising,
     log_rising_derivative,
     portable,
+    where,
 )
+from skbayes.model.tails import STEP, log_beta_cdf, log_normal_tail
 from skbayes.support.types import Array, Numeric
 
 SIGMA = Parameter(
@@ -26,6 +29,7 @@ SIGMA = Parameter(
     role="sigma",
     is_scale=True,
     sharpness=3.0,
+    information_power=-2.0,
 )
 
 
@@ -60,7 +64,7 @@ class Gaussian(Symmetric):
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
-        self.is_normal = self.is_linear
+        self.is_normal = self.has_normal_noise = self.is_linear
 
     @staticmethod
     @portable
@@ -87,6 +91,20 @@ class Gaussian(Symmetric):
     def normalizer_gradient(y: Numeric, sigma: Numeric) -> tuple[Numeric, ...]:
         return (-1.0 / sigma,)
 
+    @staticmethod
+    @portable
+    def log_tail(y: Numeric, side: Numeric, mu: Numeric, sigma: Numeric) -> Numeric:
+        return log_normal_tail(side * (y - mu) / sigma)
+
+    @staticmethod
+    @portable
+    def tail_gradient(
+        y: Numeric, side: Numeric, log_tail: Numeric, mu: Numeric, sigma: Numeric
+    ) -> tuple[Numeric, ...]:
+        z = side * (y - mu) / sigma
+        hazard = where(z < 1e4, exp(-0.5 * z * z - LOG_SQRT_2PI - log_tail), z) / sigma
+        return side * hazard, z * hazard
+
     def variance(self, p: Parameters) -> Numeric:
         return p.sigma**2
 
@@ -104,8 +122,19 @@ class Gaussian(Symmetric):
 
 
 _NU = Parameter(
-    "nu", PositivePrior(priors.Gamma(2, 0.1), shift=2.0), link=None, has_limit=True, sharpness=0.65
+    "nu",
+    PositivePrior(priors.Gamma(2, 0.1), shift=2.0),
+    link=None,
+    has_limit=True,
+    sharpness=0.65,
+    information_power=0.0,
 )
+
+
+@portable
+def _log_student_tail(z: Numeric, nu: Numeric) -> Numeric:
+    both = log_beta_cdf(0.5 * nu, 0.5, nu / (nu + z * z), z * z / (nu + z * z))
+    return where(z > 0, both + log(0.5), log1p(-0.5 * exp(both)))
 
 
 class StudentT(Symmetric):
@@ -143,6 +172,21 @@ class StudentT(Symmetric):
     @portable
     def normalizer_gradient(y: Numeric, sigma: Numeric, nu: Numeric) -> tuple[Numeric, ...]:
         return -1.0 / sigma, 0.5 * log_rising_derivative(0.5 * nu, 0.5)
+
+    @staticmethod
+    @portable
+    def log_tail(y: Numeric, side: Numeric, mu: Numeric, sigma: Numeric, nu: Numeric) -> Numeric:
+        return _log_student_tail(side * (y - mu) / sigma, nu)
+
+    @staticmethod
+    @portable
+    def tail_gradient(
+        y: Numeric, side: Numeric, log_tail: Numeric, mu: Numeric, sigma: Numeric, nu: Numeric
+    ) -> tuple[Numeric, ...]:
+        z, step = side * (y - mu) / sigma, STEP * nu
+        log_density = log_rising(0.5 * nu, 0.5) - 0.5 * (nu + 1.0) * log1p(z * z / nu)
+        hazard = exp(log_density - LOG_SQRT_2PI - log_tail) / sigma
+        return side * hazard, z * hazard, (_log_student_tail(z, nu + step) - log_tail) / step
 
     def variance(self, p: Parameters) -> Numeric:
         return p.sigma**2 * p.nu / (p.nu - 2.0)

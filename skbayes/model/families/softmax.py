@@ -33,7 +33,7 @@ class Softmax(Family):
         information = {(j, k): a * ((j == k) - b) for j, a in shares for k, b in shares}
         return [(y == k) - share for k, share in shares], information
 
-    def pooled_eta(self, total: float, n_trials: float) -> float:
+    def pooled_eta(self, y: Array, weights: Array, trials: Array) -> float:
         return 0.0
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:

@@ -96,6 +96,7 @@ class FormulaPriors:
         unit: float,
         starts: list[int],
         family: Family | None,
+        of_chance: bool,
     ) -> Iterator[LearntScale]:
         """Yield the ridge and each smooth, given the `factors` that the priors were scaled by.
 
@@ -121,7 +122,7 @@ class FormulaPriors:
                 squares = moments.squares[columns] / moments.total + moments.mean[columns] ** 2
                 size = math.sqrt(squares.sum()) or 1.0
             if prior is None:
-                prior = _LOG_ODDS_SMOOTH_SD if family and family.is_chance else DEFAULT_SMOOTH_SD
+                prior = _LOG_ODDS_SMOOTH_SD if of_chance else DEFAULT_SMOOTH_SD
             yield term(name, columns, factors[columns] / size, prior, scale_positive(prior, unit))
 
 

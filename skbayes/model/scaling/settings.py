@@ -26,6 +26,7 @@ class PriorSettings:
     prior_coef: Any = None
     prior_sigma: Any = None
     prior_aux: Any = None
+    prior_zero: Any = None
     prior_group_sd: Any = None
     prior_group_cor: Any = None
     prior_scale: float = 1.0
@@ -51,6 +52,13 @@ class PriorSettings:
         for role, as_constant in (("sigma", _SCALE_PRIORS), ("aux", priors.POSITIVE_PRIORS)):
             kinds = _NOISE_PRIORS if role in modelled else as_constant
             self._check(f"prior_{role}", kinds, by_name=role in modelled)
+        if "zero" in modelled:
+            self._check("prior_zero", _NOISE_PRIORS, by_name=True)
+        elif not isinstance(self.prior_zero, priors.Beta | None):
+            raise TypeError(
+                f"prior_zero cannot be {self.prior_zero!r}. Use Beta(a, b) for zero_prob itself, or "
+                'set zero_formula="1" to put a prior on its logit.'
+            )
         self._check("prior_group_sd", _SCALE_PRIORS, by_name=True)
         self._check("prior_group_cor", (priors.LKJ,))
 

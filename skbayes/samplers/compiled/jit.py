@@ -17,7 +17,7 @@ import numpy as np
 from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
-from skbayes.model import special
+from skbayes.model import special, tails
 from skbayes.samplers.compiled.cache import attach_cache
 
 # Kernels allocate nothing, so they go without reference counts, which threads would fight over.
@@ -132,6 +132,27 @@ def _log1p(x: float) -> float:
 @compiled_as(special.where, _STRICT)
 def _where(condition: bool, if_true: float, if_false: float) -> float:
     return if_true if condition else if_false
+
+
+@compiled_as(special.everywhere, _STRICT)
+def _everywhere(condition: bool) -> bool:
+    return condition
+
+
+@compiled_as(tails.log_gamma_tail)
+def _log_gamma_tail(shape: float, x: float, side: float) -> float:
+    if x > shape + 1.0:
+        found = tails.log_upper_gamma(shape, x)
+        return found if side > 0 else special.log1p(-special.exp(found))
+    found = tails.log_lower_gamma(shape, x)
+    return found if side < 0 else special.log(special.exponential_cdf(-found))
+
+
+@compiled_as(tails.log_beta_cdf)
+def _log_beta_cdf(a: float, b: float, x: float, rest: float) -> float:
+    if x * (b + 1.0) < rest * (a + 1.0):
+        return tails.log_lower_beta(a, b, x, rest)
+    return special.log(special.exponential_cdf(-tails.log_lower_beta(b, a, rest, x)))
 
 
 @functools.cache

@@ -64,7 +64,8 @@ class Assembly:
         self.sparse_rows = [self._transform_rows()]
         predictors = self._predictors()
         self.terms = self._terms()
-        by_row = [data.y, data.trials, data.weights, *data.offsets]
+        known = data.trials if data.censored is None else data.censored
+        by_row = [data.y, known, data.weights, *data.offsets]
         codes = [data.codes[k][self.row_order] for k in self.sequence]
         self.observed = Observed(
             by_row=np.array(by_row, float).take(self.row_order, axis=1),
@@ -201,7 +202,7 @@ class Assembly:
         return Scratch(
             np.zeros(self.size + self.width),
             np.zeros((len(self.observed.predictors) + 2, program.BLOCK_ROWS)),
-            np.zeros((2, MAX_OTHERS)),
+            np.zeros((3, self.hyper.n_constants + MAX_OTHERS)),
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
             np.zeros((program.N_VECTORS, self.n_head)),

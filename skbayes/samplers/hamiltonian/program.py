@@ -67,7 +67,7 @@ class Pool(NamedTuple):
 class Observed(NamedTuple):
     """The data."""
 
-    by_row: Array  # y, trials and weights, then each linear predictor's offset.
+    by_row: Array  # y, trials (or the sides of censoring) and weights, then each linear predictor's offset.
     columns: Array  # (n_columns, n_rows): the dense predictors, and the group terms' columns.
     codes: Array  # (n_terms, n_rows)
     tally: Array  # The values of y that the normalizer sees, and their weights.

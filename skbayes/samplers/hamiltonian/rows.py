@@ -22,7 +22,8 @@ def family_loop(family: Family, modelled: tuple[Parameter, ...]) -> Callable[...
     """
     kernel, gradient, n_others = family.kernel, family.gradient, len(family.others)
     normalizer, normalizer_gradient = family.normalizer, family.normalizer_gradient
-    to_mu, mu_derivative, by_row = family.to_kernel, family.to_kernel_derivative, bool(modelled)
+    to_mu, mu_derivative = family.to_kernel, family.to_kernel_derivative
+    by_row = not all(parameter.is_odds for parameter in modelled)
     fixed = [parameter for parameter in family.others if parameter not in modelled]
     # Call the other parameters a and b. Each has a row of `etas`, or else a place in `constants`.
     slots = [
@@ -67,7 +68,9 @@ def family_loop(family: Family, modelled: tuple[Parameter, ...]) -> Callable[...
             constants[1, b_place] += in_b
         return value
 
-    loop.__name__ = "_".join([family.name, family.link.name, *(p.name for p in modelled), "loop"])
+    loop.__name__ = "_".join(
+        [type(family).__name__, family.link.name, *(p.name for p in modelled), "loop"]
+    )
     return loop
 
 

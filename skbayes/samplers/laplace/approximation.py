@@ -15,11 +15,13 @@ from skbayes.samplers.laplace.quadratic import Point, Quadratic, inverse_root, p
 from skbayes.samplers.laplace.subspace import is_wide
 from skbayes.samplers.modes.starts import Start, mean_groups, starting_point
 from skbayes.support.messages import listing
+from skbayes.support.slices import blocks
 from skbayes.support.types import Array
 
 _MAX_STEPS, _NARROW = 80, 50
 _WILD = 56.0  # A range of log information that leaves y too few digits.
 _EXACT = 1e-9  # A noise this small beside y is lost in a learnt scale's pseudo-data.
+_NUDGE, _BLOCK_CELLS = 1e-4, 2**17
 _SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
 
 
@@ -27,12 +29,14 @@ _SD_MOVES = np.linspace(-2.5, 2.5, 101)[:, None]
 class Laplace:
     """A point near the centre of the posterior, and the Gaussian approximation there.
 
-    ``t_root @ t_root.T`` is a rough covariance of the hyperparameters.
+    ``t_root @ t_root.T`` is a rough covariance of the hyperparameters. `following`, of shape
+    (n_coefficients, n_constants), is how the coefficients' mean moves with the constants among them.
     """
 
     point: Point
     quadratic: Quadratic
     t_root: Array
+    following: Array
 
 
 def approximate(
@@ -62,6 +66,7 @@ class _Fitter:
             self.point.t[k] = max(start.t[k], np.log(size + 1e-300))  # Or it would undo the start.
         self.t_root = 0.3 * np.eye(self.hyper.size)
         self.etas = self.likelihood.at(start.theta, start.effects)
+        self.following = np.zeros((len(start.theta), self.hyper.n_constants))
         self.allowances: dict[int, Array] = {}
 
     def run(
@@ -73,14 +78,14 @@ class _Fitter:
         has_many_scales = spec.groups or spec.shrinkage or len(spec.learnt) > 1
         is_rough = (has_many_scales or is_wide(self.model)) and not has_flat
         n_steps, tolerance = (15, tolerance or 1.0) if is_rough else (_MAX_STEPS, tolerance or 1e-3)
-        if spec.modelled:  # A step lowers log sigma by a half at most.
+        if spec.noise_is_modelled:  # A step lowers log sigma by a half at most.
             n_steps = _MAX_STEPS
         moved = np.inf if self.hyper.size else 0.0
         for step in range(_MAX_STEPS):
             if (step or not n_held) and is_known(self.point):
                 return None
             derivatives = self.likelihood.derivatives(self.etas, self.point.t[:, None])
-            if spec.modelled:
+            if spec.noise_is_modelled:
                 self.allow_for_the_mean(derivatives)
             quadratic = Quadratic(
                 self.model, self.point, self.hyper.roots(self.point.t), derivatives
@@ -95,7 +100,7 @@ class _Fitter:
         if has_flat and not spec.family.is_linear:
             self.check_separation(quadratic)
         self.check_noise()
-        return Laplace(self.point, quadratic, self.t_root)
+        return Laplace(self.point, quadratic, self.t_root, self.following)
 
     def allow_for_the_mean(self, derivatives: Derivatives) -> None:
         """Add to the noise's scores what the mean's terms take out of each residual, as REML does.
@@ -124,7 +129,7 @@ class _Fitter:
     def check_noise(self) -> None:
         """Raise if the noise of some rows has run below the digits of the others', or of y."""
         spec, data = self.model.spec, self.model.data
-        if spec.learnt and any(parameter.is_scale for parameter in spec.family.others):
+        if spec.learnt and spec.family.has_noise_in_y:
             p = self.likelihood.parameters(self.etas, self.point.t[:, None])
             if np.max(spec.family.spread(p)) < _EXACT * data.y.std():
                 raise np.linalg.LinAlgError("The noise runs to zero.")
@@ -182,11 +187,11 @@ class _Fitter:
 
         Returns the largest move, in rough posterior sds.
         """
-        hyper, t = self.hyper, self.point.t
+        spec, hyper, t = self.model.spec, self.hyper, self.point.t
         before = t.copy()
         used = quadratic.root.shape[1] - quadratic.prior_precision @ (quadratic.root**2).sum(axis=1)
-        for sds, effects, within, precision in zip(
-            hyper.sds, self.point.effects, quadratic.within, quadratic.precisions
+        for group, sds, effects, within, precision in zip(
+            spec.groups, hyper.sds, self.point.effects, quadratic.within, quadratic.precisions
         ):
             degrees = np.einsum("gij,gji->i", np.linalg.inv(within + precision), within)
             grid = t[sds] + _SD_MOVES
@@ -194,26 +199,61 @@ class _Fitter:
             values -= 0.5 * (effects**2).sum(axis=0) * np.exp(-2 * grid)
             t[sds] += _SD_MOVES[np.nan_to_num(values, nan=-np.inf).argmax(axis=0), 0]
             self.t_root[sds, sds] = np.diag(1 / np.sqrt(2 + degrees**2 * 2 / len(effects)))
-            used += degrees.sum()
+            used += degrees.sum() * (spec.roles[group.predictor] != "zero")
         # Smooths that can stand in for one another would overshoot if all went the whole way.
         for k, (grid, weights) in enumerate(scans, hyper.learnt.start):
             peak, near = grid[weights.argmax()], np.abs(grid - grid[weights.argmax()]) < 2
             centre = np.average(grid, weights=weights * near)
             self.t_root[k, k] = max(np.sqrt(weights @ (near * (grid - peak) ** 2)), 0.02)
             t[k] += np.clip((centre - t[k]) * (1.0 if len(scans) == 1 else 0.7), -2.5, 2.5)
-        if n := hyper.n_constants:
-            used = min(used, 0.95 * self.model.data.weights.sum()) * hyper.noise_power / 2
-
-            def log_density(points: Array) -> Array:
-                value = self.likelihood.kernel(self.etas, points) + self.likelihood.normalizer(
-                    points
-                )
-                prior = positive_log_density(points.T, hyper.densities[:n].T)[0].sum(axis=1)
-                return value + prior + used * points[hyper.noise or 0]
-
-            t[:n], self.t_root[:n, :n] = find_mode(log_density, t[:n], n_steps=2)
+        if hyper.n_constants:
+            self.update_constants(quadratic, min(used, 0.95 * self.model.data.weights.sum()))
         sd = np.sqrt((self.t_root**2).sum(axis=1))
         return float(np.max(np.abs(t - before) / np.maximum(sd, 0.02), initial=0.0))
+
+    def update_constants(self, quadratic: Quadratic, n_used: float) -> None:
+        """Climb in the constants. Coupled coefficients follow, or the two would only creep in turns."""
+        hyper, likelihood, spec = self.hyper, self.likelihood, self.model.spec
+        n, theta, bases = hyper.n_constants, self.point.theta, self.model.data.bases
+        start, moves = self.point.t[:n].copy(), []
+        if spec.family.is_coupled:
+            self.following = self.response_to_constants(quadratic)
+            moves = [basis.times(self.following[span]) for basis, span in zip(bases, spec.spans)]
+        pull = quadratic.prior_precision[:, None] * self.following
+        gap = theta - spec.coefficient_densities[0]
+
+        def etas_at(shifts: Array) -> list[Array]:
+            return [eta + (move @ shifts).T for eta, move in zip(self.etas, moves)] or self.etas
+
+        def log_density(points: Array) -> Array:
+            shifts = points - start[:, None]
+            parts = blocks(points.shape[1], _BLOCK_CELLS / len(self.model.data.y))
+            value = np.concatenate(
+                [likelihood.kernel(etas_at(shifts[:, own]), points[:, own]) for own in parts]
+            )
+            value += positive_log_density(points.T, hyper.densities[:n].T)[0].sum(axis=1)
+            value -= (
+                (gap @ pull + 0.5 * shifts.T @ (self.following.T @ pull)) * shifts.T @ np.ones(n)
+            )
+            value += likelihood.normalizer(points)
+            return value + n_used * hyper.noise_power / 2 * points[hyper.noise or 0]
+
+        self.point.t[:n], self.t_root[:n, :n] = find_mode(log_density, start, n_steps=2)
+        shift = self.point.t[:n] - start
+        self.etas = etas_at(shift[:, None])
+        self.point = replace(self.point, theta=theta + self.following @ shift)
+
+    def response_to_constants(self, quadratic: Quadratic) -> Array:
+        """The derivatives in the constants of the best coefficients, with any effects held."""
+        spec, t, n = self.model.spec, self.point.t, self.hyper.n_constants
+        cross = np.zeros((len(self.point.theta), n))
+        before = self.likelihood.derivatives(self.etas, t[:, None]).scores
+        for k, nudged in enumerate(t + _NUDGE * np.eye(n, len(t))):
+            after = self.likelihood.derivatives(self.etas, nudged[:, None]).scores
+            for basis, span, a, b in zip(self.model.data.bases, spec.spans, after, before):
+                cross[span, k] = basis.transposed_times((a - b) / _NUDGE)
+        root = quadratic.root_given_effects()
+        return np.nan_to_num(root @ (root.T @ cross))
 
     def check_separation(self, quadratic: Quadratic) -> None:
         """Under separation each Newton step moves some rows a whole unit and gains nothing."""

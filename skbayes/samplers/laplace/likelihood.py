@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from skbayes.model.data import Model
-from skbayes.model.families import Parameters
+from skbayes.model.families import Family, Parameters
 from skbayes.support.parallel import map_threads
 from skbayes.support.slices import blocks
 from skbayes.support.types import Array, Index
@@ -40,10 +40,11 @@ class Likelihood:
         There are none if a formula makes it differ in every row.
         """
         data = self.data
-        if self.spec.modelled or not self.family.others:
+        if self.spec.noise_is_modelled or self.family.normalizer is Family.normalizer:
             return data.y[:0], data.y[:0]
         if not self.family.discrete:
-            return data.y[:1], data.weights.sum(keepdims=True)
+            counted = data.weights[data.y > 0] if self.family.has_atom else data.weights
+            return data.y.max(keepdims=True), counted.sum(keepdims=True)
         values, codes = np.unique(data.y, return_inverse=True)
         return values, np.bincount(codes, data.weights)
 
@@ -61,13 +62,14 @@ class Likelihood:
     def parameters(self, etas: list[Array], t: Array, rows: Index = slice(None)) -> Parameters:
         """Arrange the arguments of the family's methods."""
         constants = self.spec.hyper.constants(t[..., None])
-        return self.spec.parameters(etas, constants, self.data.trials[rows])
+        p = self.spec.parameters(etas, constants, self.data.trials[rows])
+        return p if self.data.censored is None else p.replace(censored=self.data.censored[rows])
 
     def kernel(self, etas: list[Array], t: Array, rows: Index = slice(None)) -> Array:
         """The sum over `rows` of the terms that depend on the linear predictors."""
         family, y, p = self.family, self.data.y[rows], self.parameters(etas, t, rows)
         terms = family.log_kernel(y, p)
-        if self.spec.modelled:
+        if self.spec.noise_is_modelled:
             terms += family.normalizer(y, *family.other_values(p))
         return terms @ self.data.weights[rows]
 
@@ -89,8 +91,9 @@ class Likelihood:
     def _tallied(self, t: Array) -> Array:
         (values, weights), sums = self.tally, [np.zeros(0)]
         for part in blocks(t.shape[1], _BLOCK_BYTES / 16 / values.nbytes):
-            constants = self.spec.hyper.constants(t[:, part, None]).values()
-            terms = self.family.normalizer(values, *constants)
+            constants = self.spec.hyper.constants(t[:, part, None])
+            others = (constants.get(parameter.name) for parameter in self.family.others)
+            terms = self.family.normalizer(values, *others)
             sums.append(np.broadcast_to(terms, (part.stop - part.start, len(values))) @ weights)
         return np.concatenate(sums)
 

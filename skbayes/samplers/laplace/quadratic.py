@@ -107,6 +107,13 @@ class Quadratic:
             part[..., -1] + own @ self.theta_step for part, own in zip(parts, self.regression)
         ]
 
+    def root_given_effects(self) -> Array:
+        """Like `root`, if the effects were known."""
+        if not self.within:
+            return self.root
+        root = inverse_root(self._curvature())
+        return root if self.frame is None else self.frame.columns @ root
+
     def _curvature(self) -> Array:
         """The precision of the coefficients, or of the frame's amounts, given the effects."""
         if self.frame is not None:

@@ -24,7 +24,7 @@ class Standardised:
         self.mean, self.t, self.t_root = blocks.mean, point.t, laplace.t_root
         self.free, self.blocks = np.flatnonzero(~spec.is_learnt), blocks.in_sequence(none)
         self.root, self.regression = blocks.free(self.free, none)
-        self.quantiles = []
+        self.following, self.quantiles = laplace.following[self.free], []
         for k, (term, t) in enumerate(zip(spec.learnt, point.t[spec.hyper.learnt])):
             grid, weights = blocks.marginal(k).scan(t, term.prior)
             weights = weights**0.9
@@ -57,5 +57,6 @@ class Standardised:
             shifts = np.vstack([shifts, points[own] - self.mean[own, None]])
         points[self.free] = self.mean[self.free, None] + self.root @ units[self.free]
         points[self.free] += self.regression @ shifts
+        points[self.free] += self.following @ (t - self.t[:, None])[: hyper.n_constants]
         points[width:] = t
         return points, total

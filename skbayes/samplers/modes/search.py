@@ -72,8 +72,9 @@ class _Search:
         model, spec, found = self.model, self.model.spec, self.survey.found
         if spec.family.heavy_tailed and spec.family.is_linear:
             self.climb(starts.without_outliers(model, found[0].point))
-        for k in range(spec.n_means, len(spec.predictors)):
-            self.climb(starts.with_tilted_noise(model, found[0].point, k))
+        for k, parameter in enumerate(spec.modelled, spec.n_means):
+            if not parameter.is_odds:
+                self.climb(starts.with_tilted_noise(model, found[0].point, k))
         if groups := starts.mean_groups(spec):
             self.climb(starts.pooled_and_unpooled(model, found[0].point, groups))
             for k in groups if len(found) > 1 and len(groups) > 1 else ():

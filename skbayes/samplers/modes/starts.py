@@ -31,22 +31,26 @@ def starting_point(model: Model) -> Point:
     weights, offset, first = data.weights, data.offsets[0], int(spec.predictors[0].intercept)
     theta, t = np.zeros(len(spec.coefficient_names)), np.zeros(hyper.size)
     knows_spread = family.discrete or not all(map(len, spec.predictors[1:]))
+    knows_spread |= data.censored is not None
     if not knows_spread and weights.sum() > 1 and np.ptp(data.y) == np.ptp(offset) == 0:
         raise ValueError(
             f"y is constant ({data.y[0]:g} in every row), so there is no spread to estimate."
         )
     theta[:first] = level = first * pooled_level(family, data.y, data.trials, weights, offset)
     spread = 1.0
-    if any(parameter.is_scale for parameter in family.others):
+    if family.has_noise_in_y:
         fitted = family.link.inverse(level + offset)
         spread = np.sqrt(np.average((data.y - fitted) ** 2, weights=weights))
         spread = spread or abs(fitted[0]) or 1.0
+    pooled = family.pooled_others(data.y, weights)
     for k, parameter in enumerate(spec.modelled, spec.n_means):
         if spec.predictors[k].intercept:
             typical = parameter.link.forward(spread) if parameter.is_scale else 0.0
+            typical = pooled.get(parameter.name, typical)
             theta[spec.spans[k].start] = typical - data.offsets[k].mean()
     for k, constant in enumerate(spec.constants):
         t[k] = np.log(spread) if k == hyper.scale else np.clip(constant.prior.typical_log(), -2, 4)
+        t[k] = pooled.get(constant.name, t[k])
     for group, sds, columns in zip(spec.groups, hyper.sds, data.group_columns):
         size = np.sqrt(np.mean(columns**2, axis=0))
         unit = spread if family.is_linear else 1.0

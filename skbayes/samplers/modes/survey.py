@@ -34,7 +34,11 @@ class Mode:
     def of(cls, laplace: Laplace) -> "Mode":
         """Describe where a climb ended."""
         point = replace(laplace.point, theta=laplace.point.theta + laplace.quadratic.theta_step)
-        return cls(point, laplace.quadratic.root, laplace.t_root, laplace=laplace)
+        root, following = laplace.quadratic.root, laplace.following
+        if following.any():
+            more = following @ laplace.t_root[: following.shape[1], : following.shape[1]]
+            root = np.linalg.qr(np.hstack([root, more]).T, mode="r").T
+        return cls(point, root, laplace.t_root, laplace=laplace)
 
     @functools.cached_property
     def sds(self) -> Array:
@@ -43,7 +47,11 @@ class Mode:
 
     def joint(self) -> tuple[Array, Array]:
         """The coefficients and then the hyperparameters, and a root of their covariance."""
-        return np.append(self.point.theta, self.point.t), linalg.block_diag(self.root, self.t_root)
+        root = linalg.block_diag(self.root, self.t_root)
+        if self.laplace is not None and (following := self.laplace.following).any():
+            shared = following @ self.t_root[: following.shape[1]]
+            root[: len(following)] = np.hstack([self.laplace.quadratic.root, shared])
+        return np.append(self.point.theta, self.point.t), root
 
     def contains(self, point: Point, least: Array) -> bool:
         """Whether `point` lies in the bulk of this mode.

@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.sparse
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from scipy import sparse
+from scipy import sparse, special
 
 from skbayes import priors
 from skbayes.model.basis import Basis
@@ -54,13 +54,19 @@ class Twin:
         self._angles: list[Any] = []
         rows = labels[-1] if labels else np.arange(len(data.y))
         with pm.Model(coords={_ROWS: rows}) as self.model:
-            constants = {own.name: self._positive(own.name, own.prior) for own in spec.constants}
+            constants = {
+                c.name: self._positive(c.name, c.prior, shown=False) for c in spec.constants
+            }
             self.theta = self._coefficients()
             if self.is_named:
                 values = pt.dot(np.vstack(spec.to_user(np.eye(len(spec.pools)))), self.theta)
-                for term, span in zip(spec.predictors, spec.spans):
-                    for j in term.shown:
-                        self._name(term.names[j], values[span.start + j])
+                named = {
+                    term.names[j]: values[span.start + j]
+                    for term, span in zip(spec.predictors, spec.spans)
+                    for j in term.shown
+                }
+                for name, value in spec.family.report(constants | named).items():
+                    self._name(name, value)
             etas = [
                 _times(basis, self.theta[span]) + offset
                 for basis, span, offset in zip(data.bases, spec.spans, data.offsets)
@@ -109,7 +115,9 @@ class Twin:
             found[group.key] = np.linalg.solve(root, point.effects[k].T).T
             found.update(zip(group.cor_names, (1 + np.tanh(point.t[hyper.angles[k]])) / 2))
         for (name, positive), t in zip(spec.positives.items(), point.t):
-            if not priors.is_pymc_prior(positive.prior):
+            if isinstance(positive.prior, priors.Beta):
+                found[name] = special.expit(t)
+            elif not priors.is_pymc_prior(positive.prior):
                 found[name] = np.exp(positive.power * t - positive.constants()[1])
         return {self._free[key]: value for key, value in found.items()}
 
@@ -133,6 +141,15 @@ class Twin:
             return
         distribution, arguments = family.pymc(pm, family.link.pymc(pt, p.eta), p)
         y = data.y.astype(np.int64) if family.discrete else data.y
+        if data.censored is not None:
+            # A censored y is at its bound. The other bounds lie just beyond it, and stay finite.
+            scale, ends = family.support, {}
+            for name, side in (("lower", -1), ("upper", 1)):
+                near = scale.inverse(
+                    scale.forward(y) + side * 1e-3 * np.ptp(scale.forward(y)) + side * 1e-9
+                )
+                ends[name] = np.where(data.censored == side, y, near)
+            distribution, arguments = pm.Censored, {"dist": distribution.dist(**arguments), **ends}
         if (data.weights == 1).all():
             distribution("y", **arguments, observed=y, dims=_ROWS)
         else:
@@ -201,6 +218,10 @@ class Twin:
                 standard = pm.HalfStudentT.dist(nu=df, sigma=1)
             case priors.HalfCauchy():
                 standard = pm.HalfCauchy.dist(1)
+            case priors.Beta(a, b):
+                chance = self._variable(name, name, pm.Beta.dist(a, b))
+                self._logs[name] = pt.log(odds := chance / (1 - chance))
+                return odds
             case priors.Flat():
                 standard = pm.HalfFlat.dist()
             case standard:

@@ -1,0 +1,219 @@
+"""One of several ordered classes, by the cumulative link model (McCullagh 1980).
+
+The thresholds are sampled as the gaps between them, which keeps them in order, and their mean, which
+is minus the intercept. So nothing depends on which end of the scale is the first.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from skbayes import priors
+from skbayes.model.densities import PositivePrior
+from skbayes.model.families.family import (
+    Family,
+    Parameter,
+    Parameters,
+    get_family,
+    observed_information,
+)
+from skbayes.model.links import CLOGLOG, LOGIT, PROBIT, Link, ProbabilityLink
+from skbayes.model.special import exp, expit, exponential_cdf, log, portable, softplus, where
+from skbayes.support.limits import MAX_RANKS
+from skbayes.support.types import Array, Numeric
+
+_GAP = PositivePrior(priors.HalfStudentT(4, 2.5))
+
+
+@portable
+def _log_between(low: Numeric, high: Numeric, has_low: Numeric, has_high: Numeric) -> Numeric:
+    """The log of the difference of two probabilities, from their log odds. An end may be absent."""
+    inner = where(has_low & has_high, exponential_cdf(high - low), 1.0)
+    return log(inner) - where(has_high, softplus(-high), 0.0) - where(has_low, softplus(low), 0.0)
+
+
+@portable
+def _between_gradient(
+    low: Numeric, high: Numeric, has_low: Numeric, has_high: Numeric
+) -> tuple[Numeric, Numeric]:
+    inner = where(has_low & has_high, exp(low - high) / exponential_cdf(high - low), 0.0)
+    return -inner - has_low * expit(low), inner + has_high * expit(-high)
+
+
+class Ordinal(Family):
+    """P(Y <= k) is the inverse link of ``threshold[k] - eta``. y is the rank, from 0."""
+
+    name, links, kernel_scale = "ordinal", (LOGIT, PROBIT, CLOGLOG), LOGIT
+    discrete = takes_ranks = is_coupled = True
+    link: ProbabilityLink
+
+    def __init__(self, link: Link, labels: Sequence[Any] = (0, 1)) -> None:
+        super().__init__(link)
+        if len(labels) > MAX_RANKS:
+            raise ValueError(
+                f"y has {len(labels):,} classes, but an ordinal model takes {MAX_RANKS} at most. "
+                "Merge some, or treat y as a number and use a regressor."
+            )
+        self.labels = list(labels)
+        self.names = [f"threshold[{low}|{high}]" for low, high in itertools.pairwise(labels)]
+        self.others = tuple(
+            Parameter(f"gap[{k}]", _GAP, link=None, has_limit=True, information_power=0.0)
+            for k in range(1, len(labels) - 1)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_family, (self.name, self.link.name, self.labels)
+
+    def for_labels(self, labels: Sequence[Any]) -> Family:
+        return Ordinal(self.link, labels) if len(labels) else self
+
+    def _cuts(self, p: Parameters) -> Array:
+        """The thresholds about their mean, along a leading axis."""
+        return np.array(np.broadcast_arrays(*_centred_sums(self.other_values(p))))
+
+    def _around(self, ranks: Numeric, p: Parameters, shifts: Sequence[int]) -> list[Array]:
+        """The threshold above each rank plus a shift, less eta. Beyond the ends, a stand-in."""
+        cuts = self._cuts(p)
+        cuts, n = np.array([cuts[0] - 1, *cuts, cuts[-1] + 1]), max(np.ndim(p.eta), np.ndim(ranks))
+        cuts = np.expand_dims(cuts, tuple(range(1, n + 2 - cuts.ndim)))
+        places = (
+            np.clip(np.floor(ranks) + 1 + k, 0, len(cuts) - 1).astype(np.intp) for k in shifts
+        )
+        return [
+            np.take_along_axis(cuts, np.array(own, ndmin=n + 1), axis=0)[0] - p.eta
+            for own in places
+        ]
+
+    def _arguments(self, y: Numeric, low: Array, high: Array) -> tuple[Numeric, ...]:
+        return self.to_kernel(low), self.to_kernel(high), y >= 1, y < len(self.names)
+
+    def log_kernel(self, y: Numeric, p: Parameters) -> Numeric:
+        return _log_between(*self._arguments(y, *self._around(y, p, (-1, 0))))
+
+    def log_density(self, y: Numeric, p: Parameters) -> Numeric:
+        rank = np.clip(y, 0, len(self.names))
+        return self.log_kernel(rank, p) + np.where(y == rank, 0.0, -np.inf)
+
+    def derivatives(
+        self, y: Numeric, p: Parameters, modelled: Sequence[Parameter] = ()
+    ) -> tuple[list[Array], dict[tuple[int, int], Array]]:
+        ends, rate = self._around(y, p, (-1, 0)), self.to_kernel_derivative
+
+        def score(shift: float) -> Array:
+            low, high = (end - shift for end in ends)
+            in_low, in_high = _between_gradient(*self._arguments(y, low, high))
+            return -in_low * rate(low) - in_high * rate(high)
+
+        return [score(0.0)], {(0, 0): observed_information(score, 0.0, 1e-2)}
+
+    def probabilities(self, p: Parameters) -> Array:
+        """That of each rank, along a leading axis."""
+        odds = [-np.inf, *(self.to_kernel(cut - p.eta) for cut in self._cuts(p)), np.inf]
+        return np.array(
+            [
+                expit(-low) * expit(high) * -np.expm1(np.minimum(low - high, 0.0))
+                for low, high in itertools.pairwise(odds)
+            ]
+        )
+
+    def mean(self, p: Parameters) -> Numeric:
+        return sum(expit(-self.to_kernel(cut - p.eta)) for cut in self._cuts(p))
+
+    def variance(self, p: Parameters) -> Numeric:
+        mean = self.mean(p)
+        return sum(chance * (k - mean) ** 2 for k, chance in enumerate(self.probabilities(p)))
+
+    def latent_variance(self, p: Parameters) -> Numeric:
+        return self.link.variance
+
+    def cdf(self, y: Numeric, p: Parameters) -> Numeric:
+        found = self.link.inverse(self._around(y, p, (0,))[0])
+        return np.where(y < 0, 0.0, np.where(y >= len(self.names), 1.0, found))
+
+    def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
+        latent = p.eta + self.link.forward(rng.random(p.eta.shape))
+        return sum(latent > cut for cut in self._cuts(p))
+
+    def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
+        import pytensor.tensor as pt
+
+        below = [self.link.pymc(pt, cut - p.eta) for cut in _centred_sums(self.other_values(p))]
+        chances = [high - low for low, high in itertools.pairwise([0.0, *below, 1.0])]
+        return pm.Categorical, {"p": pt.stack(chances, axis=1)}
+
+    def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
+        return 0.0 * y
+
+    def _pooled_thresholds(self, y: Array, weights: Array) -> Array:
+        counts = np.bincount(y.astype(np.intp), weights, len(self.labels)) + 0.5
+        return self.link.forward(counts.cumsum()[:-1] / counts.sum())
+
+    def pooled_eta(self, y: Array, weights: Array, trials: Array) -> float:
+        return -float(self._pooled_thresholds(y, weights).mean())
+
+    def pooled_others(self, y: Array, weights: Array) -> dict[str, float]:
+        gaps = np.diff(self._pooled_thresholds(y, weights))
+        return {own.name: float(np.log(gap)) for own, gap in zip(self.others, gaps)}
+
+    def report(self, named: dict[str, Any]) -> dict[str, Any]:
+        rest = dict(named)
+        level, gaps = rest.pop("Intercept"), [rest.pop(own.name) for own in self.others]
+        return {name: cut - level for name, cut in zip(self.names, _centred_sums(gaps))} | rest
+
+    @property
+    def shown_as(self) -> dict[str, tuple[str, str]]:
+        level = self.names[0], "minus the mean of the thresholds, at the predictors' means"
+        pairs = zip(self.others, self.names[1:])
+        return {"Intercept": level} | {own.name: (n, "its gap from the last") for own, n in pairs}
+
+    def own_loop(self, trials: Array, weights: Array) -> Callable[..., float] | None:
+        return _loop_for(self.link)
+
+
+def _centred_sums(gaps: list[Any]) -> list[Any]:
+    """The thresholds about their mean, for arrays or for PyMC's tensors."""
+    sums = list(itertools.accumulate(gaps, initial=0.0))
+    mean = sum(sums) / len(sums)
+    return [each - mean for each in sums]
+
+
+@functools.cache
+def _loop_for(link: Link) -> Callable[..., float]:
+    to_log_odds, rate = link.onto(LOGIT)
+
+    def loop(
+        y: Array, trials: Array, weights: Array, etas: Array, constants: Array, tally: Array
+    ) -> float:
+        """`constants` has the gaps. Its last row is spare, as are the last two of `etas`."""
+        n_cuts, cuts = constants.shape[1] - 1, constants[2]
+        eta, lows, highs = etas[0], etas[1], etas[2]
+        cuts[0], cuts[1], mean = -1.0, 0.0, 0.0  # The first and the last are stand-ins.
+        for k in range(2, n_cuts + 1):
+            cuts[k] = cuts[k - 1] + constants[0, k - 2]
+            mean += cuts[k] / n_cuts
+        for i in range(len(y)):
+            lows[i], highs[i] = cuts[int(y[i])], cuts[min(int(y[i]) + 1, n_cuts)]
+        value = total = 0.0
+        for i in range(len(y)):
+            low, high = lows[i] - mean - eta[i], highs[i] - mean - eta[i]
+            arguments = to_log_odds(low), to_log_odds(high), y[i] > 0, y[i] < n_cuts
+            value += weights[i] * _log_between(*arguments)
+            in_low, in_high = _between_gradient(*arguments)
+            lows[i], highs[i] = weights[i] * in_low * rate(low), weights[i] * in_high * rate(high)
+            eta[i] = -lows[i] - highs[i]
+            total += eta[i]
+        for k in range(n_cuts + 1):
+            cuts[k] = total / n_cuts  # From here on, each threshold's part of the gradient.
+        for i in range(len(y)):
+            cuts[int(y[i])] += lows[i]
+            cuts[min(int(y[i]) + 1, n_cuts)] += highs[i]
+        for k in range(n_cuts, 1, -1):
+            constants[1, k - 2] += cuts[k]
+            cuts[k - 1] += cuts[k]
+        return value
+
+    loop.__name__ = f"ordinal_{link.name}_loop"
+    return loop
