@@ -50,7 +50,9 @@ def _listed(argument: str, labels: Any, y: Any) -> Array:
     """Check the labels that the user listed, against one another and against any y."""
     if np.ndim(labels) != 1:
         raise TypeError(f"{argument} must be a list of labels, not {labels!r}.")
-    found = _distinct(argument, as_vector(argument, labels, len(labels))) if len(labels) else []
+    found: Any = (
+        _distinct(argument, as_vector(argument, labels, len(labels))) if len(labels) else []
+    )
     if len(found) < max(len(labels), 2):
         raise ValueError(
             f"{argument} must list two or more labels, each once, but has {listing(list(labels))}."

@@ -38,8 +38,7 @@ class Scorer:
         """Score a model's predictive distribution."""
         forecast = read_forecast(y, distribution)
         names = [self.names] if isinstance(self.names, str) else list(self.names)
-        is_censored = distribution.posterior.design.censored is not None
-        if len(names) > 1 and (distribution.family.takes_labels or is_censored):
+        if len(names) > 1 and distribution.family.takes_labels:
             names = ["elpd"]
         found = {}
         # In reverse, so that the pass for the sds also serves the means.
@@ -99,7 +98,7 @@ SCORERS: dict[str, Scorer] = {name: Scorer(name) for name in _FIVE}
 """A dict for ``scoring=``: neg_mae, neg_mae_scaled, within_50, within_95 and elpd."""
 
 bayes_scorer = Scorer(_FIVE)
-"""One callable for ``scoring=`` that returns those five together; for multiclass or censoring, elpd alone."""
+"""One callable for ``scoring=`` that returns those five together; for multiclass, elpd alone."""
 
 
 def prediction_summary(
@@ -123,7 +122,7 @@ def prediction_summary(
     -------
     Series
         ``mae`` (the *median* absolute error), ``mae_scaled``, ``within_50``, ``within_95`` and
-        ``elpd``; with three or more unordered classes, or under `censored`, ``elpd`` alone.
+        ``elpd``; with three or more unordered classes, ``elpd`` alone.
     """
     return summarise(predictive(model, X), y, sample_weight, stable)
 

@@ -10,6 +10,7 @@ from skbayes.plots.conditional import plot_conditional_effects
 from skbayes.plots.forests import plot_coefficients, plot_compare, plot_group_effects
 from skbayes.plots.ppc import plot_ppc
 from skbayes.plots.rows import plot_intervals, plot_predictive, plot_residuals
+from skbayes.plots.survival import plot_survival
 
 __all__ = [
     "plot_calibration",
@@ -21,4 +22,5 @@ __all__ = [
     "plot_ppc",
     "plot_predictive",
     "plot_residuals",
+    "plot_survival",
 ]

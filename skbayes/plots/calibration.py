@@ -19,7 +19,8 @@ def plot_calibration(
     """Plot how often things happen against how often the model says they should.
 
     For a regressor, this is the coverage of equal-tailed intervals of every width; a count on an
-    interval's edge is inside in part, as under the randomised PIT. For a classifier, it is each
+    interval's edge is inside in part, as under the randomised PIT. So is a
+    hurdle's zero, and a censored outcome, which lies somewhere in its tail. For a classifier, it is each
     class's frequency in bins of predicted probability. Use held-out rows: training rows flatter.
 
     Parameters
@@ -53,7 +54,9 @@ def plot_calibration(
             _reliability(ax, probabilities[:, k], observed == k, n_bins, color=colour, label=label)
         return style.finish(ax, subject.mean_name, "Observed frequency", "Calibration")
 
-    below, up_to = predictive.cdf_at(np.column_stack([observed - predictive.discrete, observed])).T
+    below, up_to = predictive.cdf_at(np.column_stack([predictive.just_below(observed), observed])).T
+    if (sides := predictive.sides()) is not None:
+        below, up_to = np.where(sides < 0, 0.0, below), np.where(sides > 0, 1.0, up_to)
     nominal, mass = np.linspace(0, 1, 51), np.maximum(up_to - below, 1e-12)
 
     def share_below(level: float) -> float:

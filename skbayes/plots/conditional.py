@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 
 from skbayes.plots import style
 from skbayes.plots.reference_rows import (
@@ -95,7 +96,7 @@ def plot_conditional_effects(
         rows = subject.with_rows(
             {name: [v] * len(grid) for name, v in values.items()} | {x_name: grid}, len(grid)
         )
-        predictive = subject.model.predictive(rows, group_effects=named_groups(subject, named))
+        predictive = subject.predictive_of(rows, named_groups(subject, named))
         bands = predictive.quantile([(1 - prob) / 2, 0.25, 0.5, 0.75, (1 + prob) / 2], kind)
         lines = predictive.sample_mean(n_lines, 0) if n_lines else None
         label = f"{value:.4g}" if by_quantile else value
@@ -166,10 +167,10 @@ def _observations(
     places: Array = (
         np.asarray(values, dtype=float) if levels is None else subject.levels(x_name)[1] * 1.0
     )
-    colour: Any = style.DATA
+    colours = np.tile(to_rgba_array(style.DATA), (len(places), 1))
     if by_name is not None:
         codes = subject.levels(by_name)[1]
-        colour = [palette[code] for code in codes]
+        colours = to_rgba_array(palette)[codes]
         places = (
             places
             if levels is None
@@ -177,11 +178,8 @@ def _observations(
         )
     if levels is not None:
         places = places + 0.06 * np.sin(np.arange(len(places)) * 2.4)
-    ax.scatter(
-        places,
-        subject.observed(),
-        s=np.clip(2000 / len(places), 5, 20),
-        color=colour,
-        alpha=0.45,
-        lw=0,
-    )
+    observed, size = subject.observed(), np.clip(2000 / len(places), 5, 20)
+    for rows, marker, _ in subject.kinds_of_rows():
+        ax.scatter(
+            places[rows], observed[rows], size, colours[rows], marker=marker, alpha=0.45, lw=0
+        )

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy import ndimage
 
+from skbayes.design.classes import positions_in
+from skbayes.model.links import LOG
 from skbayes.plots import style
 from skbayes.plots.subject import Subject
 from skbayes.support.messages import check_choice, check_count
@@ -23,7 +25,7 @@ _STATISTICS: dict[str, Callable[[Array], Any]] = {
     "max": np.max,
     "zeros": lambda y: np.mean(y == 0),
 }
-_MAX_BARS, _MAX_VALUES = 40, 2e7
+_MAX_BARS, _MAX_VALUES, _LONG_TAIL = 40, 2e7, 20
 
 
 def plot_ppc(
@@ -39,7 +41,8 @@ def plot_ppc(
 ) -> Axes:
     """Compare data sets simulated from the model with the observed one.
 
-    By default this overlays densities, or shows bars for counts and labels.
+    By default this overlays densities, or shows bars for counts and labels. Amounts with a long
+    tail get a log axis, and a hurdle's share of zeros stands in the legend.
 
     Parameters
     ----------
@@ -63,6 +66,8 @@ def plot_ppc(
     """
     subject = Subject(model, X, y)
     predictive, observed = subject.predictive, subject.observed()
+    if observed is not None:
+        predictive.require_exact("A predictive check")
     stats = [] if stat is None else list(stat) if isinstance(stat, list | tuple) else [stat]
     if len(stats) > 2:
         raise ValueError(f"stat takes one or two statistics, not {len(stats)}.")
@@ -76,7 +81,7 @@ def plot_ppc(
     check_count("n_draws", n_draws)
     simulated = predictive.sample(n_draws, random_state)
     if predictive.classes is not None:
-        simulated = np.searchsorted(predictive.classes, simulated)
+        simulated = positions_in(predictive.classes, simulated)
     elif np.isinf(simulated).any():
         raise ValueError(
             f"{np.isinf(simulated).mean():.2%} of the simulated outcomes are infinite, because the "
@@ -92,11 +97,21 @@ def plot_ppc(
         return _statistics(ax, parts, stats, subject.y_name, title, by_name)
     if predictive.discrete:
         _bars(ax, parts, simulated if observed is None else observed, predictive.classes)
-    else:
-        _densities(ax, parts, simulated, observed)
-    return style.finish(
-        ax, subject.y_name, "Rows" if predictive.discrete else "Density", title, by_name
-    )
+        return style.finish(ax, subject.y_name, "Rows", title, by_name)
+    is_logged = predictive.family.support is LOG and simulated.min() >= 0 and simulated.any()
+    if is_logged and not predictive.family.has_atom:
+        is_logged = np.quantile(simulated, 0.998) > _LONG_TAIL * np.median(simulated)
+    _densities(ax, parts, simulated, observed, is_logged)
+    for (level, sets, own), colour in zip(parts, style.colours(len(parts))):
+        if predictive.family.has_atom:
+            low, high = np.quantile((sets == 0).mean(axis=1), [0.025, 0.975])
+            seen = "" if own is None else f",\n{np.mean(own == 0):.0%} observed"
+            label = f"Zeros{'' if level is None else f' in {style.literal(level)}'}"
+            ax.plot(
+                [], [], "o", color=colour, label=f"{label}: {low:.0%} to {high:.0%} simulated{seen}"
+            )
+    y_label = "Density of the log" if is_logged else "Density"
+    return style.finish(ax, subject.y_name, y_label, title, by_name)
 
 
 def _series_label(level: Any, plain: str) -> str:
@@ -105,6 +120,8 @@ def _series_label(level: Any, plain: str) -> str:
 
 def _density(values: Array, edges: Array) -> Array:
     """A Gaussian kernel estimate with Silverman's bandwidth, on binned values."""
+    if not len(values):
+        return np.zeros(len(edges) - 1)
     width, quartiles = edges[1] - edges[0], np.quantile(values, [0.25, 0.75])
     spread = min(values.std(), np.ptp(quartiles) / 1.34 or np.inf)
     bins = np.clip(0.9 * spread * len(values) ** -0.2 / width, 1, len(edges))
@@ -112,19 +129,30 @@ def _density(values: Array, edges: Array) -> Array:
     return ndimage.gaussian_filter1d(counts, bins, mode="constant") / (len(values) * width)
 
 
-def _densities(ax: Axes, parts: list[Any], simulated: Array, observed: Array | None) -> None:
-    low, high = np.quantile(simulated, [0.002, 0.998])
+def _densities(
+    ax: Axes, parts: list[Any], simulated: Array, observed: Array | None, is_logged: bool
+) -> None:
+    def scaled(values: Array) -> Array:
+        return np.log10(values[values > 0]) if is_logged else values
+
+    low, high = np.quantile(scaled(simulated), [0.002, 0.998])
     if observed is not None:
-        low, high = min(low, observed.min()), max(high, observed.max())
+        low, high = scaled(observed).min(initial=low), scaled(observed).max(initial=high)
     edges = np.linspace(low - 0.06 * (high - low), high + 0.06 * (high - low), 401)
     grid = (edges[1:] + edges[:-1]) / 2
+    if is_logged:
+        grid = 10**grid
+        ax.set_xscale("log")
     for (level, sets, own), colour in zip(parts, style.colours(len(parts))):
-        curves = [np.column_stack([grid, _density(values, edges)]) for values in sets]
+        curves = [np.column_stack([grid, _density(scaled(values), edges)]) for values in sets]
         ax.add_collection(LineCollection(curves, colors=colour, alpha=0.22, linewidths=0.7))
         ax.plot([], [], color=colour, lw=1, label=_series_label(level, "Simulated"))
         if own is not None:
             ax.plot(
-                grid, _density(own, edges), color=style.DATA if level is None else colour, lw=2.2
+                grid,
+                _density(scaled(own), edges),
+                color=style.DATA if level is None else colour,
+                lw=2.2,
             )
     if observed is not None:
         ax.plot(
@@ -134,6 +162,7 @@ def _densities(ax: Axes, parts: list[Any], simulated: Array, observed: Array | N
             lw=2.2,
             label="Observed" if len(parts) == 1 else "Observed (bold)",
         )
+    ax.margins(y=0.25 if is_logged else None)  # Room for the legend.
     ax.autoscale_view()
     ax.set_ylim(bottom=0)
 

@@ -19,7 +19,8 @@ def plot_intervals(
 ) -> Axes:
     """Show each row's 50% and 95% predictive intervals beside its outcome.
 
-    For a two-class outcome the intervals are of the probability.
+    For a two-class outcome the intervals are of the probability. A censored outcome is a triangle
+    that points to where it lies.
 
     Parameters
     ----------
@@ -40,21 +41,25 @@ def plot_intervals(
     subject = Subject(model, X, y)
     predictive, observed = subject.predictive, subject.observed()
     predictive.require_order("interval")
-    is_label = predictive.classes is not None
+    is_label = predictive.classes is not None and not predictive.is_multiclass
     bands = predictive.quantile(style.BANDS, "mean" if is_label else "predictive")
     by_name, codes, levels = subject.levels(by)
     ax = style.axes(ax)
+    order = bands[:, 2]
+    if predictive.is_multiclass or predictive.family.has_atom:  # Their medians are tied.
+        order = _means(predictive)
     if x is None:
-        x_name, places = "Rows, by predicted value", np.argsort(np.lexsort([bands[:, 2], codes]))
+        x_name, places = "Rows, by predicted value", np.argsort(np.lexsort([order, codes]))
     else:
-        x_name, places = _places(ax, subject, x, bands[:, 2])
+        x_name, places = _places(ax, subject, x, order)
     for k, (level, colour) in enumerate(zip(levels, style.colours(len(levels)))):
         label = "50% and 95% intervals" if level is None else style.literal(level)
         style.draw_ranges(ax, places[codes == k], bands[codes == k], colour, label)
-    if observed is not None:
-        ax.plot(
-            places, observed, "o", color=style.DATA, ms=_marker_size(len(places)), label="Observed"
-        )
+    for rows, marker, label in subject.kinds_of_rows() if observed is not None else ():
+        size = _marker_size(len(places)) * (1 if marker == "o" else 1.4)
+        ax.plot(places[rows], observed[rows], marker, color=style.DATA, ms=size, label=label)
+    if predictive.classes is not None and predictive.is_multiclass:
+        style.name_ticks(ax.yaxis, predictive.classes.tolist())
     y_name = subject.mean_name if is_label else subject.y_name
     return style.finish(ax, x_name, y_name, f"{subject.stage} predictive intervals", by_name)
 
@@ -64,7 +69,8 @@ def plot_residuals(
 ) -> Axes:
     """Show each outcome minus its predictive mean, with the means of bins of rows.
 
-    The binned means carry two standard errors. They show a trend even for counts and labels.
+    The binned means carry two standard errors. They show a trend even for counts and labels. An
+    ordinal outcome counts as its rank.
 
     Parameters
     ----------
@@ -84,9 +90,11 @@ def plot_residuals(
     """
     subject = Subject(model, X, y)
     subject.predictive.require_order("residual")
-    mean = subject.predictive.mean()
+    subject.predictive.require_exact("A plot of residuals")
+    mean, is_rank = _means(subject.predictive), subject.predictive.is_multiclass
+    mean_name = f"Expected rank of {subject.y_name}" if is_rank else subject.mean_name
     residuals, ax = subject.observed(needed=True) - mean, style.axes(ax)
-    x_name, places = (subject.mean_name, mean) if x is None else _places(ax, subject, x, mean)
+    x_name, places = (mean_name, mean) if x is None else _places(ax, subject, x, mean)
     by_name, codes, levels = subject.levels(by)
     ax.axhline(0, color=style.GUIDE, lw=1)
     for k, (level, colour) in enumerate(zip(levels, style.colours(len(levels)))):
@@ -147,7 +155,8 @@ def plot_predictive(
         raise ValueError(f"row={row} is out of range: X has {subject.table.n_rows} rows.")
 
     def copies(n: int) -> Predictive:
-        return subject.model.predictive(take_as_given(X, np.full(n, row % subject.table.n_rows)))
+        rows = take_as_given(X, np.full(n, row % subject.table.n_rows))
+        return subject.predictive_of(rows).replace(censored=None)
 
     one, observed, ax = copies(1), subject.observed(), style.axes(ax)
     if one.classes is not None:
@@ -159,6 +168,11 @@ def plot_predictive(
         grid = np.union1d(np.linspace(start, stop, 200), [low, high])
         label = f"{100 * prob:g}% interval"
         grid = np.unique(grid.round()) if one.discrete else grid
+        if one.family.has_atom:
+            grid, atom = grid[grid > 0] if stop else np.ones(1), one.cdf(0.0)[0]
+            ax.plot(
+                0, 0, "o", color=style.MODEL, ms=9, clip_on=False, label=f"Exactly 0: {atom:.1%}"
+            )
         heights = np.exp(copies(len(grid)).log_density(grid))
         inside = (low <= grid) & (grid <= high)
         if one.discrete and len(grid) <= 80:
@@ -171,10 +185,16 @@ def plot_predictive(
                 grid[inside], heights[inside], color=style.MODEL, alpha=0.25, lw=0, label=label
             )
     if observed is not None:
-        ax.axvline(observed[row], color=style.DATA, lw=2, label="Observed")
+        label = next(name for rows, _, name in subject.kinds_of_rows() if rows[row])
+        ax.axvline(observed[row], color=style.DATA, lw=2, label=label)
     ax.set_ylim(bottom=0)
     y_label = "Probability" if one.discrete else "Density"
     return style.finish(ax, subject.y_name, y_label, f"{subject.stage} predictive distribution")
+
+
+def _means(predictive: Predictive) -> Array:
+    """The predictive means, or those of the ranks."""
+    return predictive.mean_and_std()[0] if predictive.is_multiclass else predictive.mean()
 
 
 def equal_bins(values: Array, n_bins: int) -> Array:

@@ -15,6 +15,8 @@ from skbayes.posterior.predictive import Predictive
 from skbayes.support.types import Array
 from skbayes.wrappers import unwrap
 
+_LOOKS = {0: ("o", "Observed"), 1: ("^", "At least this"), -1: ("v", "At most this")}
+
 
 class Subject:
     """X is the user's own table, before any pipeline step."""
@@ -31,7 +33,11 @@ class Subject:
     @functools.cached_property
     def predictive(self) -> Predictive:
         """The predictive distribution of the rows."""
-        return self.model.predictive(self.X)
+        return self.predictive_of(self.X)
+
+    def predictive_of(self, X: Any, group_effects: Any = True) -> Predictive:
+        """That of any rows, with ordinal classes in the order of their ranks."""
+        return self.model.predictive(X, group_effects).replace(classes=self.posterior.classes)
 
     def observed(self, needed: bool = False) -> Any:
         """The outcomes as floats, or None if they are neither given nor in X, nor `needed`."""
@@ -39,6 +45,12 @@ class Subject:
         if self.y is None and not needed and not in_table:
             return None
         return self.predictive.outcomes(self.y, check=False)
+
+    def kinds_of_rows(self) -> list[tuple[Array, str, str]]:
+        """The rows whose outcomes are exact and censored, each with a marker and a name."""
+        sides = self.predictive.sides(needed=False)
+        sides = np.zeros(self.table.n_rows) if sides is None else sides
+        return [(sides == side, *look) for side, look in _LOOKS.items() if side in sides]
 
     @property
     def mean_name(self) -> str:
@@ -48,7 +60,7 @@ class Subject:
             return f"Expected {self.y_name}"
         return (
             f"P({self.y_name} = {classes[1]})"
-            if len(classes) == 2
+            if not self.posterior.spec.family.has_classes
             else f"Probability of {self.y_name}"
         )
 

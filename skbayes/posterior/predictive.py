@@ -64,11 +64,12 @@ class Predictive:
         )  # In the order of codes.
         self.classes = None if self.labels is None else np.sort(self.labels)
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
+        self.censored = posterior.design.censored  # The column of X, which only scores read.
         self.tail_error = 1e-14  # The absolute error allowed in the far tails of the CDF.
         self.whole_outcomes: bool | None = None  # Known where all of y is, as in folds.
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with another `tail_error`, `whole_outcomes`, `n_jobs`, `rows` or `classes`."""
+        """Return a copy with other values of some attributes."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
@@ -249,15 +250,14 @@ class Predictive:
 
         X may lack the column that says so, unless it is `needed`.
         """
-        design = self.posterior.design
-        if design.censored is None or (design.censored not in self.table.names and not needed):
+        if self.censored is None or (self.censored not in self.table.names and not needed):
             return None
-        if design.censored not in self.table.names:
+        if self.censored not in self.table.names:
             raise ValueError(
-                f"To compare predictions with outcomes, X needs the column {design.censored!r}, "
+                f"To compare predictions with outcomes, X needs the column {self.censored!r}, "
                 "which says whether each is censored. If none is, fill it with False."
             )
-        return design.sides(self.table)
+        return self.posterior.design.sides(self.table)
 
     def require_exact(self, what: str) -> None:
         """Raise if any row is censored, so that its outcome is unknown."""
@@ -265,7 +265,8 @@ class Predictive:
             raise ValueError(
                 f"{what} needs the outcomes themselves, but {np.count_nonzero(sides):,} of "
                 f"{len(sides):,} rows are censored, and leaving those out would bias it. Score with "
-                "elpd, which uses their tails, and check with plots.plot_survival."
+                "metrics.elpd or get_scorer('elpd'), which use their tails, and check with "
+                "plots.plot_survival."
             )
 
     def log_score(self, y: Any) -> Array:
@@ -367,7 +368,7 @@ class Predictive:
         ndarray of shape (n_draws, n_rows)
             With three or more classes, of shape (n_draws, n_rows, n_classes).
         """
-        shape = np.shape(self.classes) * self.is_multiclass
+        shape = (len(self._class_codes),) if self.is_multiclass else ()
         return self.evaluator.all_draws(
             lambda p, _: self.expected(p), n_draws, random_state, shape=shape
         )

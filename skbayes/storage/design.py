@@ -46,13 +46,15 @@ def read_design(record: Content) -> Design:
     layouts = {each["role"]: _read_layout(each["layout"]) for each in record["formulas"]}
     cells = {tuple(each["variables"]): list(map(tuple, each["levels"])) for each in record["cells"]}
     zones = {each["column"]: each["zone"] for each in record["zones"]}
+    columns = {each["role"]: each["column"] for each in record["roles"]}
     design = Design(
         names=tuple(record["columns"]),
         predictors=layouts,
         groups=list(map(_read_grouping, record["groupings"])),
         cells=cells if record["empty_levels"] == "as_unseen" else {},
         zones=zones if record["dates"] == "in_zone" else None,
-        **dict.fromkeys(_COLUMN_ROLES) | {each["role"]: each["column"] for each in record["roles"]},
+        trials=columns.get("trials"),
+        censored=columns.get("censored"),
         **pick(record, "named", "response", "handle_unknown"),
     )
     require(all(set(map(len, cells[names])) == {len(names)} for names in cells), "the levels")
