@@ -8,6 +8,7 @@ theme:
 nav:
   - index.md
   - choosing.md
+  - outcomes.md
   - formulas.md
   - smooths.md
   - families.md

@@ -43,24 +43,27 @@ def polynomials(unit: Array, order: int) -> Array:
     return chebyshev.chebvander(unit, order - 1).mT
 
 
-def moments(unit: Array, basis: Array, order: int) -> Array:
-    """The sums over draws of each polynomial of `unit` times each function in `basis`.
+def moments(unit: Array, basis: Array, order: int, shares: Array | None = None) -> Array:
+    """The sums over draws of each polynomial of `unit` times each function in `basis`, and any `shares`.
 
-    `unit` has shape (n_rows, n_draws), and `basis` (n_functions, n_draws), perhaps with an axis of
-    rows in front. Powers take half the time of the recurrence, but at high orders they would cancel.
+    `unit` and `shares` have shape (n_rows, n_draws), and `basis` (n_functions, n_draws), perhaps with
+    an axis of rows in front. Powers take half the time of the recurrence, but at high orders they
+    would cancel.
     """
     sums = np.empty((len(unit), order, basis.shape[-2]))
-    sums[:, 0] = basis.sum(axis=-1)
-    previous: Numeric = 1.0
-    by_powers, current = order <= _MAX_POWERS, unit
+
+    def total(values: Array) -> Array:
+        return (basis @ values.T).T if basis.ndim == 2 else np.vecdot(basis, values[:, None])
+
+    sums[:, 0] = basis.sum(axis=-1) if shares is None else total(shares)
+    previous: Numeric = 1.0 if shares is None else shares
+    by_powers, current = order <= _MAX_POWERS, unit if shares is None else unit * shares
     for k in range(1, order):
         if k > 1 and by_powers:
             current = np.multiply(current, unit, out=None if k == 2 else current)
         elif k > 1:
             previous, current = current, 2 * unit * current - previous
-        sums[:, k] = (
-            (basis @ current.T).T if basis.ndim == 2 else np.vecdot(basis, current[:, None])
-        )
+        sums[:, k] = total(current)
     return _from_powers(order) @ sums if by_powers else sums
 
 

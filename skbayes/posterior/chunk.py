@@ -188,6 +188,6 @@ class Chunk:
         if self.needs_nodes[rows].any():
             p, weights = spread_over_nodes(self.family, p, variances)
         if absorbed is not None:
-            absorbed = np.tile(absorbed, p.eta.shape[1] // len(self.draws))
+            absorbed = np.tile(absorbed, p.eta.shape[1] // absorbed.shape[1])
             p = p.replace(sigma=np.sqrt(p.sigma**2 + absorbed))
         return p, weights

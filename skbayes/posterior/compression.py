@@ -4,6 +4,9 @@ A row's CDF is the mean over draws of a smooth function of the linear predictor 
 other parameters. Interpolating that function at Chebyshev points turns the mean into a weighted sum
 over those points, with weights that need only cheap moments of the draws. The size of the last
 Chebyshev terms shows the error, and a row that is not within tolerance is done draw by draw.
+
+The chance of a family's own zero needs no points, because the CDF is linear in it. Its mean takes its
+place, and each draw counts by the chance that it leaves to the other outcomes.
 """
 
 from collections import defaultdict
@@ -13,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skbayes.model.families import Family, Parameters
+from skbayes.model.families import Family, Parameter, Parameters
 from skbayes.model.families.censoring import log_likelihood
 from skbayes.posterior import chebyshev
 from skbayes.posterior.chebyshev import Span
@@ -49,12 +52,16 @@ class Compressed(Mixture):
 
 
 class _Reduced(NamedTuple):
-    """Rows of the chunk with their moments and their points in eta, and in any parameter of their own."""
+    """Rows of the chunk with their moments and their points in eta, and in any parameter of their own.
+
+    `odds` has one column if the family has zeros of its own, and otherwise none.
+    """
 
     rows: Array
     moments: Array
     eta: Array
     own: Array
+    odds: Array
 
 
 def solve(
@@ -73,8 +80,8 @@ def solve(
     """
     results = np.full((len(chunk.rows), width), np.nan)
     # A row may have a second parameter of its own: from a formula, or as a new group widens sigma.
-    is_plain = ~chunk.is_new & (not chunk.spec.modelled)
-    has_own = ~is_plain & ~chunk.needs_nodes & (len(chunk.family.others) == 1 and not light)
+    is_plain = ~chunk.is_new & (not chunk.spec.noise_is_modelled)
+    has_own = ~is_plain & ~chunk.needs_nodes & (len(_gridded(chunk.family)) == 1 and not light)
     for boost in (-1, 0, 1)[not rough :]:
         for chosen, compress in ((is_plain, _on_shared_grid), (has_own, _on_own_grid)):
             todo = np.flatnonzero(np.isnan(results).any(axis=1) & chosen)
@@ -136,11 +143,25 @@ def _by_order(orders: Array, usable: Array) -> Iterator[tuple[int, Array | slice
         yield int(order), slice(None) if (orders == order).all() else orders == order
 
 
+def _gridded(family: Family) -> list[Parameter]:
+    return [parameter for parameter in family.others if not parameter.is_odds]
+
+
+def _pool_zeros(family: Family, p: Parameters, rows: Array | slice) -> tuple[Array | None, Array]:
+    """What each draw of these rows counts for, and their one odds of a zero."""
+    for parameter in (parameter for parameter in family.others if parameter.is_odds):
+        odds = np.broadcast_to(getattr(p, parameter.name), p.eta.shape)[rows]
+        rest = 1 / (1 + odds)
+        rest /= rest.mean(axis=1, keepdims=True)
+        return rest, (odds * rest).mean(axis=1, keepdims=True)
+    return None, p.eta[rows, :0]
+
+
 def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Compressed]]:
     """Compress rows whose other parameters are constants. Skip hopeless rows."""
     n_draws, axes = len(chunk.draws), {}
     basis = np.full((1, n_draws), 1 / n_draws)
-    for parameter in chunk.family.others:
+    for parameter in _gridded(chunk.family):
         span = Span.of(logs := np.log(chunk.draws[parameter.name]))
         size = _order(parameter.sharpness * span.half[0], boost)
         if _ORDERS[0] * size * len(basis) >= _MAX_SHARE * n_draws:
@@ -155,17 +176,18 @@ def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Arr
         span = Span.of(p.eta)
         orders = _order(span.half * _sharpness(chunk.family, p, span), boost)[:, 0]
         for order, some in _by_order(orders, orders * len(basis) < _MAX_SHARE * n_draws):
-            moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order)
+            shares, odds = _pool_zeros(chunk.family, p, some)
+            moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order, shares)
             eta = span.take(some).points(order)
             moments = moments.reshape(len(eta), order, *shape)
-            found[order].append(_Reduced(rows[some], moments, eta, eta[:, :0]))
+            found[order].append(_Reduced(rows[some], moments, eta, eta[:, :0], odds))
     grid = [values.ravel() for values in np.meshgrid(*axes.values(), indexing="ij")]
     yield from _mixtures(chunk, found, dict(zip(axes, grid)))
 
 
 def _on_own_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Compressed]]:
     """Compress rows that each have their own second parameter, on a square grid. Skip hopeless rows."""
-    n_draws, found, (other,) = len(chunk.draws), defaultdict(list), chunk.family.others
+    n_draws, found, (other,) = len(chunk.draws), defaultdict(list), _gridded(chunk.family)
     for rows in chunk.blocks(todo):
         p = chunk.integrated(rows)[0]
         logs = np.log(getattr(p, other.name) + np.zeros((len(rows), 1)))
@@ -176,9 +198,10 @@ def _on_own_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array,
         orders = _order(reach, boost)[:, 0]
         for order, some in _by_order(orders, orders**2 < _MAX_SHARE * n_draws):
             basis = chebyshev.polynomials(noise.take(some).to_unit(logs[some]), order)
-            moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order)
+            shares, odds = _pool_zeros(chunk.family, p, some)
+            moments = chebyshev.moments(span.take(some).to_unit(p.eta[some]), basis, order, shares)
             eta, logs_at = (each.take(some).points(order) for each in (span, noise))
-            found[order].append(_Reduced(rows[some], moments / n_draws, eta, np.exp(logs_at)))
+            found[order].append(_Reduced(rows[some], moments / n_draws, eta, np.exp(logs_at), odds))
     yield from _mixtures(chunk, found, {})
 
 
@@ -190,9 +213,10 @@ def _mixtures(
         every = _Reduced(*map(np.concatenate, zip(*parts)))
         n_points = every.moments[0].size
         for some in chunk.blocks(np.arange(len(every.rows)), n_points):
-            rows, moments, eta, own = (values[some] for values in every)
-            grid = shared | ({chunk.family.others[0].name: own} if own.size else {})
+            rows, moments, eta, own, odds = (values[some] for values in every)
+            grid = shared | ({_gridded(chunk.family)[0].name: own} if own.size else {})
             others = {name: np.tile(values, order) for name, values in grid.items()}
+            others |= {own.name: odds for own in chunk.family.others if own.is_odds}
             if chunk.rows.trials is not None:
                 others["trials"] = chunk.rows.trials[rows, None]
             p = Parameters(np.repeat(eta, n_points // order, axis=1), **others)
@@ -203,6 +227,7 @@ def _mixtures(
 def _sharpness(family: Family, p: Parameters, span: Span) -> Array:
     """One over the change in the linear predictor that shifts the outcome by about one sd."""
     typical = {own.name: getattr(p, own.name).mean(axis=-1, keepdims=True) for own in family.others}
+    typical |= {own.name: 1e-100 for own in family.others if own.is_odds}
     at = Parameters(span.middle + span.half / 2, p.trials, **typical)
     root = np.sqrt(family.mean_derivatives(family.mean(at), at)[1])
     return (1.4 if family.heavy_tailed else 1.0) * root + 0.5 * (not family.is_linear)

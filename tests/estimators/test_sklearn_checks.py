@@ -5,6 +5,7 @@ from skbayes import (
     BayesianGLM,
     BayesianLinearRegression,
     BayesianLogisticRegression,
+    BayesianOrdinalRegression,
     HierarchicalRegression,
 )
 
@@ -14,12 +15,13 @@ REASON = (
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, BayesianGLM | BayesianLogisticRegression):
-        return {
-            f"check_sample_weight_equivalence_on_{kind}_data": REASON
-            for kind in ("dense", "sparse")
-        }
-    return {}
+    found = {}
+    if not isinstance(estimator, BayesianLinearRegression | HierarchicalRegression):
+        for kind in ("dense", "sparse"):
+            found[f"check_sample_weight_equivalence_on_{kind}_data"] = REASON
+    if isinstance(estimator, BayesianOrdinalRegression):
+        found["check_classifiers_classes"] = "Text labels with no order are refused."
+    return found
 
 
 @pytest.mark.filterwarnings("ignore:HierarchicalRegression has neither")
@@ -31,6 +33,7 @@ def expected_failures(estimator):
             HierarchicalRegression,
             BayesianGLM,
             BayesianLogisticRegression,
+            BayesianOrdinalRegression,
         )
     ],
     expected_failed_checks=expected_failures,

@@ -313,7 +313,7 @@ class Family:
 
     def log_density(self, y: Numeric, p: Parameters) -> Numeric:
         """The log density, or log probability, of `y`."""
-        others = self.other_values(p)
+        others = [1.0 if own.is_odds else getattr(p, own.name) for own in self.others]
         if self.discrete and others and np.ndim(y) == 2 > max(map(np.ndim, others)):
             # Counts repeat, and the normalizer is costly.
             values, rows = np.unique(y[:, 0], return_inverse=True)
