@@ -85,6 +85,8 @@ class Blocks:
         is_whole = len(reading) == len(term.units)
         units = term.units if is_whole else np.ones(len(reading))
         variances, vectors = np.linalg.eigh(covariance / np.outer(units, units))
+        # Rounding may choose their signs, and would then change the draws that a seed gives.
+        vectors *= np.copysign(1.0, np.sqrt(np.arange(1, len(vectors) + 1)) @ vectors)
         precision = 1 / np.maximum(variances, 1e-15 * variances[-1])
         precision = np.maximum(precision, self.precisions[k])
         information, diagonal = precision - self.precisions[k], np.zeros(len(term.units))
