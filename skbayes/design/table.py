@@ -104,10 +104,7 @@ class Table:
         """Return a column's values as they are stored, unchecked."""
         position = self.position(name)
         if isinstance(self.data, pd.DataFrame):
-            series = self.data[self.data.columns[position]]
-            if getattr(getattr(series.dtype, "pyarrow_dtype", None), "ordered", False):
-                return series.array.__arrow_array__().to_pandas().array
-            return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+            return series_values(self.data[self.data.columns[position]])
         if sparse.issparse(self.data):
             return self.data[:, [position]].toarray()[:, 0]
         return self.data[:, position]
@@ -209,6 +206,15 @@ def _as_pandas(frame: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+def series_values(series: Any) -> Any:
+    """The values of a pandas, polars or Arrow column, with any categories and their order."""
+    if not isinstance(series, pd.Series | pd.Index):
+        return _as_array(nw.from_native(series, series_only=True))
+    if getattr(getattr(series.dtype, "pyarrow_dtype", None), "ordered", False):
+        return series.array.__arrow_array__().to_pandas().array
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
 def _as_array(series: Any) -> Any:
     """Keep a column's time zone, and the categories of an enum or an ordered Arrow dictionary."""
     dtype = series.dtype
@@ -219,7 +225,7 @@ def _as_array(series: Any) -> Any:
         return np.fromiter(series.to_list(), object, len(series))
     values = series.to_numpy()
     if dtype == nw.Enum:
-        return pd.Categorical(values, categories=list(dtype.categories))
+        return pd.Categorical(values, categories=list(dtype.categories), ordered=True)
     if dtype == nw.Datetime and dtype.time_zone and values.dtype.kind == "M":
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(dtype.time_zone).array
     return values if values.ndim == 1 else np.fromiter(values, object, len(values))

@@ -4,20 +4,21 @@ import itertools
 import warnings
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from skbayes.design.column import read_column
-from skbayes.design.table import Table, read_table
+from skbayes.design.table import Table, read_table, series_values
 from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
 
 def as_vector(name: str, values: Any, n_rows: int) -> Any:
     """Return one value a row, by position, as a NumPy or pandas array."""
-    if isinstance(values, pd.Series | pd.Index):
-        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    if isinstance(values, pd.Index) or nw.dependencies.is_into_series(values):
+        values = series_values(values)
     elif isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(object), np.nan)
     elif not isinstance(values, pd.api.extensions.ExtensionArray):

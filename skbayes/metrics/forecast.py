@@ -33,7 +33,7 @@ class DrawForecast:
         check_row_order(None, y=self.given, sample_weight=sample_weight)
         return weigh(read_weights(sample_weight, len(self.y)), len(self.y), "frequency").total
 
-    def require_exact(self, score: str) -> None:
+    def require_exact(self, score: str, rows: Array) -> None:
         """Raise if a score that needs the outcomes meets censored ones. Draws know of none."""
 
     def centre(self, stable: bool) -> Array:
@@ -80,8 +80,8 @@ class MixtureForecast:
         kind = settle_kind(predictive.posterior.weight_kind, weights, predictive.family, self.y)
         return weigh(weights, len(self.y), kind).total
 
-    def require_exact(self, score: str) -> None:
-        self.predictive.require_exact(f"The score {score!r}")
+    def require_exact(self, score: str, rows: Array) -> None:
+        self.predictive.require_exact(f"The score {score!r}", rows)
 
     @functools.cached_property
     def _moments(self) -> tuple[Array, Array]:

@@ -114,7 +114,7 @@ def score(name: str, forecast: Forecast, sample_weight: Any, stable: bool = Fals
     weights = forecast.weights(sample_weight)
     kept = weights > 0
     if name not in ("elpd", "mean_log_density"):
-        forecast.require_exact(name)
+        forecast.require_exact(name, kept)
     if name == "mae":
         return _median(np.abs(forecast.y - forecast.centre(stable))[kept], weights[kept])
     if name == "mae_scaled":

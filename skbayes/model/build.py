@@ -225,10 +225,11 @@ class _Builder:
         layout, chosen = values.layout, getattr(self.settings, argument)
         offset = np.zeros(values.n_rows) if values.offset is None else values.offset
         moments = compute_moments(X := values.matrix(), offset, self.training.weights)
-        moments.ties = count_ties(X, self.training.weights)
         plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
         aliases = [(f"{label}({keys[0]})", *keys) for keys in plain]
         given = FormulaPriors.choose(argument, chosen, aliases, self.design, role, label)
+        if any(isinstance(prior, priors.Ridge) for prior in given.coefficients):
+            moments.ties = count_ties(X, self.training.weights)
         level = parameter.link.forward(self.in_y.spread) if parameter.is_scale else _TYPICAL_AUX
         level = self._pooled_others().get(parameter.name, level)
         coefficients, factors = scale_coefficients(

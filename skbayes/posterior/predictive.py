@@ -259,9 +259,9 @@ class Predictive:
             )
         return self.posterior.design.sides(self.table)
 
-    def require_exact(self, what: str) -> None:
-        """Raise if any row is censored, so that its outcome is unknown."""
-        if (sides := self.sides()) is not None:
+    def require_exact(self, what: str, rows: Index = slice(None)) -> None:
+        """Raise if any of these rows is censored, so that its outcome is unknown."""
+        if (sides := self.sides()) is not None and (sides := sides[rows]).any():
             raise ValueError(
                 f"{what} needs the outcomes themselves, but {np.count_nonzero(sides):,} of "
                 f"{len(sides):,} rows are censored, and leaving those out would bias it. Score with "

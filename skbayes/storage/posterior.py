@@ -59,8 +59,13 @@ def write_posterior(posterior: Posterior) -> Content:
 def _write_term(term: Term, spec: Specification, draws: Draws, is_by_class: bool) -> Content:
     match term:
         case Constant():
-            priors = {"given": write_value(term.given), "scaled": _write_positive(term.prior)}
-            return {"kind": "constant", **priors, "draws": draws[term.name]}
+            record = {"kind": "constant", "draws": draws[term.name]}
+            if isinstance(term, LearntScale):
+                record |= {"kind": "learnt_scale", **pick(term, "name", "positions", "units")}
+            return record | {
+                "given": write_value(term.given),
+                "scaled": _write_positive(term.prior),
+            }
         case Coefficients():
             mix = None if term.mix is None else pick(term.mix, "data", "indices", "indptr")
             position = [own.key for own in spec.predictors].index(term.key)
@@ -87,10 +92,6 @@ def _write_term(term: Term, spec: Specification, draws: Draws, is_by_class: bool
                     "effects": draws[term.key],
                 }
             )
-        case LearntScale():
-            priors = {"given": write_value(term.given), "scaled": _write_positive(term.prior)}
-            own = pick(term, "name", "positions", "units")
-            return {"kind": "learnt_scale", **own, **priors, "draws": draws[term.name]}
         case Shrinkage():
             scales = np.array([draws[name] for name in term.positives()])
             return {
@@ -148,7 +149,7 @@ def _read_term(
         priors = read_value(record["given"]), _read_positive(record["scaled"])
         if kind == "constant":
             return Constant(name, *priors), [record["draws"]]
-        return LearntScale(record["name"], record["positions"], record["units"], *priors), [
+        return LearntScale(record["name"], *priors, record["positions"], record["units"]), [
             record["draws"]
         ]
     require_known(name, ["mu"] if kind == "horseshoe" else labels, f"{kind} term for")

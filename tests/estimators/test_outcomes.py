@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import stats
 from sklearn.base import clone
@@ -195,8 +196,13 @@ def test_the_order_comes_from_the_argument_a_categorical_or_numbers():
     model = BayesianOrdinalRegression("x", random_state=0)
     by_number = model.fit(X, 10 * RANK).posterior_draws()
     assert list(by_number) == ["threshold[0|10]", "threshold[10|20]", "threshold[20|30]", "x"]
-    model.fit(X, pd.Series(pd.Categorical(RATING, LEVELS, ordered=True)))
-    np.testing.assert_array_equal(model.posterior_draws(), by_number)
+    ordered = pd.Series(pd.Categorical(RATING, LEVELS, ordered=True))
+    for y in (
+        ordered,
+        pl.Series(RATING, dtype=pl.Enum(LEVELS)),
+        pa.chunked_array([pa.array(ordered)]),
+    ):
+        np.testing.assert_array_equal(model.fit(X, y).posterior_draws(), by_number)
     assert (list(model.order_), list(model.classes_)) == (LEVELS, sorted(LEVELS))
     np.testing.assert_allclose(model.thresholds_, by_number.mean()[:3])
     backwards = model.set_params(order=LEVELS[::-1]).fit(X, RATING).posterior_draws()

@@ -22,8 +22,10 @@ from skbayes.support.types import Array
 # the coefficients a mean and an sd, which a half-Cauchy's would not.
 _DF = 4
 DEFAULT_SMOOTH_SD = priors.HalfStudentT(_DF, 1, autoscale=True)
-# Rows of classes say so little that the narrower prior would flatten curves beyond their intervals.
-_LOG_ODDS_SMOOTH_SD = replace(DEFAULT_SMOOTH_SD, scale=5.0)
+# Rows of classes say so little that a prior which is narrow, or which peaks at zero, would flatten
+# curves beyond their intervals (Chung et al. 2013). Under s(.), though, most smooths are lines.
+_LOG_ODDS_SMOOTH_SD = priors.Gamma(1.5, 0.15)
+_SHRUNK_LOG_ODDS_SMOOTH_SD = replace(DEFAULT_SMOOTH_SD, scale=5.0)
 _RIDGE = priors.Ridge()
 WIGGLE = priors.Ridge(autoscale=False)  # Holds the place of a smooth's prior, in its columns.
 
@@ -104,9 +106,15 @@ class FormulaPriors:
         `family` is given for the formula of its mean.
         """
 
-        def term(name: str, columns: Array, units: Array, *prior: Any) -> LearntScale:
+        def term(
+            name: str, columns: Array, units: Array, given: Any, prior: PositivePrior
+        ) -> LearntScale:
             return LearntScale(
-                name, np.add.outer(starts, columns).ravel(), np.tile(units, len(starts)), *prior
+                name,
+                given,
+                prior,
+                np.add.outer(starts, columns).ravel(),
+                np.tile(units, len(starts)),
             )
 
         given = self.coefficients[len(self.coefficients) - len(factors) :]
@@ -121,8 +129,9 @@ class FormulaPriors:
             if smooth.is_by_number:
                 squares = moments.squares[columns] / moments.total + moments.mean[columns] ** 2
                 size = math.sqrt(squares.sum()) or 1.0
-            if prior is None:
-                prior = _LOG_ODDS_SMOOTH_SD if of_chance else DEFAULT_SMOOTH_SD
+            if prior is None and of_chance:
+                prior = _SHRUNK_LOG_ODDS_SMOOTH_SD if self.layout.shrunk else _LOG_ODDS_SMOOTH_SD
+            prior = DEFAULT_SMOOTH_SD if prior is None else prior
             yield term(name, columns, factors[columns] / size, prior, scale_positive(prior, unit))
 
 
