@@ -1,9 +1,11 @@
 """Data, timing and output for the benchmarks."""
 
+import argparse
 import os
 import platform
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +57,53 @@ def rounded(value: Any) -> str:
     )
 
 
-def publish(name: str, rows: list[dict[str, Any]], note: str, write: bool) -> None:
-    """Print a Markdown table and, if `write`, save it for the manual."""
+def chosen(jobs: list[Any], description: str | None) -> list[Any]:
+    """The jobs that the command line names, or else all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help="run only the models whose names contain one of these, and replace their rows",
+    )
+    names = parser.parse_args().names
+    if unknown := [name for name in names if not any(name in job.name for job in jobs)]:
+        parser.error(f"no model has a name that contains {unknown[0]!r}")
+    return [job for job in jobs if not names or any(name in job.name for name in names)]
+
+
+def _published(name: str) -> tuple[list[dict[str, str]], set[str]]:
+    """The rows of a saved table as text, and the versions of Python that measured them."""
+    path = RESULTS / f"{name}.md"
+    if not path.exists():
+        return [], set()
+    table, note = path.read_text(encoding="utf-8").split("\n\n", 1)
+    columns, _, *lines = (
+        [cell.strip().replace("&#124;", "|") for cell in line.split("|")[1:-1]]
+        for line in table.splitlines()
+    )
+    pythons = re.findall(r"(\d+\.\d+)(?:\.\d+)?", note.rpartition(" Python ")[2])
+    return [dict(zip(columns, line)) for line in lines], set(pythons)
+
+
+def publish(
+    name: str, rows: list[dict[str, Any]], note: str, write: bool, among: Sequence[str] = ()
+) -> None:
+    """Print a Markdown table and, if `write`, save it for the manual.
+
+    `among` lists the first cells of the whole table. Those that `rows` lacks keep their saved rows.
+    """
+    python = platform.python_version()
+    if among and write:
+        saved, pythons = _published(name)
+        by_name = {next(iter(row.values())): row for row in (*saved, *rows)}
+        whole = [by_name[key] for key in among if key in by_name]
+        if len(whole) > len(rows):
+            python = " and ".join(sorted({*pythons, python.rpartition(".")[0]}))
+        rows = whole
     columns = list(dict.fromkeys(key for row in rows for key in row))
     cells = [[rounded(row.get(key)).replace("|", "&#124;") for key in columns] for row in rows]
     lines = ["| " + " | ".join(line) + " |" for line in (columns, ["---"] * len(columns), *cells)]
-    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
+    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {python}"
     text = "\n".join(lines) + f"\n\n{note} Measured on {machine}.\n".replace("\n ", "\n")
     print(text)
     if write:
