@@ -4,29 +4,42 @@ This shares no mathematics with the package: it reads only the numbers in the pr
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import interpolate, linalg, special, stats
 
+from benchmarks import simulator_outcomes as laws
 from skbayes import priors
 
 CLASSES = 3
-_INVERSE_LINKS = {
-    "logit": special.expit,
-    "probit": stats.norm.cdf,
-    "cloglog": stats.gumbel_l.cdf,
-    "identity": np.asarray,
-    "log": np.exp,
+_AUX_NAMES = {
+    "student_t": "nu",
+    "negative_binomial": "dispersion",
+    "gamma": "shape",
+    "weibull": "shape",
+    "beta": "precision",
+    "beta_binomial": "precision",
 }
+
+
+def _pattern(of: str) -> str:
+    """What makes the name of a coefficient in the formula of a parameter."""
+    return "logit_zero({})" if of == "zero" else f"log_{of}({{}})"
+
+
+def _kind(of: str) -> str:
+    """How the estimator's arguments call a parameter, as in `aux_formula` and `prior_aux`."""
+    return of if of in ("sigma", "zero") else "aux"
 
 
 @dataclass
 class Group:
     """A group term. Levels are dealt out in turn, or at random if `crossed`.
 
-    It is in the main formula, or else in that of the parameter named by `of`, such as "sigma".
+    It is in the main formula, or else in that of the parameter named by `of`, such as "sigma" or "zero".
     """
 
     name: str
@@ -62,7 +75,7 @@ class Smooth:
     @property
     def sd_name(self) -> str:
         """The name of its sd."""
-        return f"sd(log_{self.of}({self.term}))" if self.of else f"sd({self.term})"
+        return f"sd({_pattern(self.of).format(self.term)})" if self.of else f"sd({self.term})"
 
     def curve(self, x: Any, rng: np.random.Generator) -> Any:
         """Draw its values for an sd of 1. All but the last two of `x` are training rows."""
@@ -93,7 +106,9 @@ class Smooth:
 class Case:
     """A model with fixed priors, and the size of its data. `options` go to the estimator.
 
-    A `sigma_formula` or an `aux_formula` is "1" or "x0" there, and takes its terms from `groups`.
+    A `sigma_formula`, `aux_formula` or `zero_formula` is "1" or "x0" there, and takes its terms from
+    `groups`. Outcomes are censored below `left` and above `right`: each is a range, from which every
+    row draws a limit of its own.
     """
 
     name: str
@@ -103,14 +118,21 @@ class Case:
     groups: tuple[Group, ...] = ()
     n_columns: int = 1
     smooths: tuple[Smooth, ...] = ()
+    left: tuple[float, float] | None = None
+    right: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         fixed = {"prior_intercept": priors.Normal(0.5, 1), "prior_coef": priors.Normal(0, 0.7)}
-        if self.family in ("gaussian", "student_t"):
+        if self.base in ("gaussian", "student_t", "lognormal"):
             fixed["prior_sigma"] = priors.Exponential(1)
         if self.groups:
             fixed |= {"prior_group_sd": priors.HalfNormal(1), "prior_group_cor": priors.LKJ(2)}
         self.options = fixed | self.options
+
+    @property
+    def base(self) -> str:
+        """The family without its extra zeros."""
+        return self.family.removeprefix("zero_inflated_").removeprefix("hurdle_")
 
     @property
     def formula(self) -> str:
@@ -124,11 +146,11 @@ class Case:
     @property
     def arguments(self) -> dict[str, Any]:
         """The options, with the smooths and group terms written into their formulas and priors."""
-        arguments = dict(self.options)
+        arguments = self.options | ({"censored": "side"} if self.left or self.right else {})
         for own in (own for own in (*self.smooths, *self.groups) if own.of):
-            arguments["sigma_formula" if own.of == "sigma" else "aux_formula"] += f" + {own.term}"
+            arguments[f"{_kind(own.of)}_formula"] += f" + {own.term}"
         for smooth in self.smooths:
-            name = {None: "prior_coef", "sigma": "prior_sigma"}.get(smooth.of, "prior_aux")
+            name = f"prior_{_kind(smooth.of)}" if smooth.of else "prior_coef"
             if not isinstance(prior := arguments[name], dict):
                 keys = (
                     ["Intercept", "x0"] if smooth.of else [f"x{k}" for k in range(self.n_columns)]
@@ -152,6 +174,8 @@ def draw(prior: Any, rng: np.random.Generator, size: Any = None) -> Any:
             distribution = stats.laplace(p["loc"], p["scale"])
         case "Exponential" | "Gamma":
             distribution = stats.gamma(p.get("shape", 1), scale=1 / p["rate"])
+        case "Beta":
+            distribution = stats.beta(p["a"], p["b"])
         case _:
             distribution = stats.invgamma(p["shape"], scale=p["scale"])
     values = distribution.rvs(size, rng)
@@ -237,9 +261,10 @@ class World:
             total += (effects * table[list(group.effects)].to_numpy()).sum(axis=1)
         return total
 
-    def _modelled(self, name: str, formula: str, prior: Any) -> Any:
-        """Each row's value of a positive parameter whose log has a formula."""
-        pattern, x = f"log_{name}({{}})", self.everything["x0"].to_numpy()
+    def _modelled(self, name: str) -> Any:
+        """Each row's linear predictor of a parameter that has a formula."""
+        options, pattern, x = self.case.options, _pattern(name), self.everything["x0"].to_numpy()
+        formula, prior = options[f"{_kind(name)}_formula"], options[f"prior_{_kind(name)}"]
         level, slope = draw(prior, self.rng, 2)
         if formula == "x0":
             self.truth[pattern.format("x0")] = slope
@@ -247,7 +272,7 @@ class World:
             slope = 0.0
         intercept = self.truth[pattern.format("Intercept")] = level - slope * self.X["x0"].mean()
         curves = self._smooths(name, pattern.format("Intercept"))
-        return np.exp(intercept + slope * x + curves + self._group_terms(name, pattern))
+        return intercept + slope * x + curves + self._group_terms(name, pattern)
 
     def _effects(self, group: Group, pattern: str) -> Any:
         size, names = len(group.effects), [pattern.format(effect) for effect in group.effects]
@@ -268,51 +293,72 @@ class World:
         self.first_effects |= {(group.name, name): value for name, value in zip(names, effects[0])}
         return effects
 
-    def _distribution(self) -> Any:
-        options, family, eta, truth = self.case.options, self.case.family, self.eta[0], self.truth
+    def _sigma(self) -> Any:
+        options = self.case.options
         if "sigma_formula" in options:
-            sigma = self._modelled("sigma", options["sigma_formula"], options["prior_sigma"])
-        elif "prior_sigma" in options:
-            sigma = truth["sigma"] = draw(options["prior_sigma"], self.rng)
-        name = {"student_t": "nu", "negative_binomial": "dispersion", "gamma": "shape"}.get(
-            family, ""
-        )
+            return np.exp(self._modelled("sigma"))
+        if "prior_sigma" in options:
+            self.truth["sigma"] = draw(options["prior_sigma"], self.rng)
+        return self.truth.get("sigma")
+
+    def _aux(self) -> Any:
+        options, name = self.case.options, _AUX_NAMES.get(self.case.base)
+        if name is None:
+            return None
         if "aux_formula" in options:
-            aux = self._modelled(name, options["aux_formula"], options["prior_aux"])
-        elif name:
-            default = 2 + self.rng.gamma(2, 10) if name == "nu" else self.rng.exponential() ** -2
-            aux = truth[name] = (
-                draw(options["prior_aux"], self.rng) if "prior_aux" in options else default
-            )
-        match family:
-            case "gaussian":
-                return stats.norm(_INVERSE_LINKS[options.get("link", "identity")](eta), sigma)
-            case "student_t":
-                return stats.t(aux, eta, sigma)
-            case "poisson":
-                return stats.poisson(np.exp(eta))
-            case "negative_binomial":
-                return stats.nbinom(aux, aux / (aux + np.exp(eta)))
-            case "gamma":
-                return stats.gamma(aux, scale=np.exp(eta) / aux)
-            case "multiclass":
-                return _Categorical(special.softmax(self.eta, axis=0))
-        chance = _INVERSE_LINKS[options.get("link", "logit")](eta)
-        return stats.binom(self.everything["n"] if family == "binomial" else 1, chance)
+            return np.exp(self._modelled(name))
+        power = -1 if self.case.base == "weibull" else -2
+        default = 2 + self.rng.gamma(2, 10) if name == "nu" else self.rng.exponential() ** power
+        self.truth[name] = (
+            draw(options["prior_aux"], self.rng) if "prior_aux" in options else default
+        )
+        return self.truth[name]
+
+    def _zero(self) -> Any:
+        options = self.case.options
+        if "zero_formula" in options:
+            return special.expit(self._modelled("zero"))
+        self.truth["zero_prob"] = (
+            draw(options["prior_zero"], self.rng) if "prior_zero" in options else self.rng.random()
+        )
+        return self.truth["zero_prob"]
+
+    def _ordinal(self) -> Any:
+        """The intercept stands for minus the thresholds' mean, and is not itself reported."""
+        options, intercept = self.case.options, self.truth.pop("Intercept")
+        gaps = draw(options["prior_aux"], self.rng, len(options["order"]) - 2)
+        steps = np.cumsum([0, *gaps])
+        thresholds = steps - steps.mean() - intercept
+        for (low, high), value in zip(pairwise(options["order"]), thresholds):
+            self.truth[f"threshold[{low}|{high}]"] = value
+        return laws.ordinal(self.eta[0] - intercept, thresholds, options.get("link"))
+
+    def _distribution(self) -> Any:
+        case = self.case
+        if case.family == "multiclass":
+            return laws.Categorical(special.softmax(self.eta, axis=0))
+        if case.family == "ordinal":
+            return self._ordinal()
+        link, trials = case.options.get("link"), self.everything["n"]
+        base = laws.plain(case.base, self.eta[0], link, self._sigma(), self._aux(), trials)
+        if case.base == case.family:
+            return base
+        with_zeros = laws.Hurdle if case.family.startswith("hurdle") else laws.ZeroInflated
+        return with_zeros(base, self._zero())
 
     def outcomes(self) -> tuple[Any, float]:
-        """Draw y for `everything`; also return the training rows' log likelihood."""
-        y = self.distribution.rvs(random_state=self.rng)
-        density = getattr(self.distribution, "logpmf" if y.dtype.kind == "i" else "logpdf")
-        return y, float(density(y)[:-2].sum())
+        """Draw y for `everything`; also return the training rows' log likelihood.
 
-
-class _Categorical:
-    def __init__(self, probabilities: Any) -> None:
-        self.logs = np.log(probabilities)
-
-    def rvs(self, random_state: np.random.Generator) -> Any:
-        return (self.logs + random_state.gumbel(size=self.logs.shape)).argmax(axis=0)
-
-    def logpmf(self, y: Any) -> Any:
-        return self.logs[y, np.arange(len(y))]
+        Only training rows are censored, and `X` gains the column `side` that says how.
+        """
+        case, distribution = self.case, self.distribution
+        y = distribution.rvs(random_state=self.rng)
+        if not (case.left or case.right):
+            return y, float(laws.log_density(distribution, y)[:-2].sum())
+        lower = self.rng.uniform(*case.left, len(y)) if case.left else -np.inf
+        upper = self.rng.uniform(*case.right, len(y)) if case.right else np.inf
+        beyond, seen = [y < lower, y > upper], np.clip(y, lower, upper)
+        self.X = self.X.assign(side=np.select(beyond, ["left", "right"], "none")[:-2])
+        tails = [distribution.logcdf(seen), distribution.logsf(seen)]
+        terms = np.select(beyond, tails, distribution.logpdf(seen))
+        return np.append(seen[:-2], y[-2:]), float(terms[:-2].sum())
