@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import skbayes
 from benchmarks.common import read, simulate
 from skbayes import (
     BayesianGLM,
@@ -41,6 +42,8 @@ class Job:
         """The skbayes model, at default settings."""
         if self.family in ("bernoulli", "categorical"):
             return BayesianLogisticRegression(self.formula, **self.options)
+        if self.family == "ordinal":
+            return skbayes.BayesianOrdinalRegression(self.formula, **self.options)
         front = (
             BayesianLinearRegression if self.family in ("gaussian", "student_t") else BayesianGLM
         )

@@ -1,13 +1,14 @@
 """Default priors against the estimates and standard errors of glmmTMB 1.1.14 on R 4.5.3.
 
-`benchmarks.against_glmmtmb` has the models, and its `fit_glmmtmb` gives these numbers.
+`benchmarks.against_glmmtmb` has the models, and `benchmarks.r_fits.fit_in_r` gives these numbers.
 """
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.against_glmmtmb import LIMIT, MODELS, our_draws
+from benchmarks.against_glmmtmb import MODELS
+from benchmarks.r_fits import LIMIT, our_draws
 from tests.helpers import read
 
 # The groups' sds are on the log scale.
