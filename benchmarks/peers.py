@@ -73,10 +73,14 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
     import bambi
 
     response, right = _spelt_out(job, data)
-    if job.family == "binomial":
+    if "trials" in job.options:
         response = f"p({response}, {job.options['trials']})"
-    # Bambi's alpha is the negative binomial's dispersion and the gamma's shape.
-    names = {"sigma_formula": "sigma", "aux_formula": "alpha"}
+    elif "censored" in job.options:
+        response = f"censored({response}, {job.options['censored']})"
+    elif job.family == "ordinal":
+        data = data.assign(**{response: pd.Categorical(data[response], ordered=True)})
+    # Bambi's alpha is the negative binomial's dispersion and the gamma's shape; psi is 1 - zero_prob.
+    names = {"sigma_formula": "sigma", "aux_formula": "alpha", "zero_formula": "psi"}
     extra = [f"{name} ~ {job.options[key]}" for key, name in names.items() if key in job.options]
     laplace = isinstance(job.options.get("prior_coef"), priors.Laplace)
     # A smooth becomes as many splines with fixed priors, which is an easier model.
@@ -89,8 +93,8 @@ def bambi_model(job: Job, data: pd.DataFrame) -> Any:
     return bambi.Model(
         bambi.Formula(*formulas),
         data,
-        family={"student_t": "t", "negative_binomial": "negativebinomial"}.get(
-            job.family, job.family
+        family={"student_t": "t", "ordinal": "cumulative"}.get(
+            job.family, job.family.replace("negative_binomial", "negativebinomial")
         ),
         link=job.options.get("link", "log" if job.family == "gamma" else None),
         priors={"common": bambi.Prior("Laplace", mu=0, b=1)} if laplace else None,
