@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import skbayes
 from benchmarks.common import read, simulate
 from skbayes import (
     BayesianGLM,
     BayesianLinearRegression,
     BayesianLogisticRegression,
+    BayesianOrdinalRegression,
     HierarchicalRegression,
     priors,
 )
@@ -43,7 +43,7 @@ class Job:
         if self.family in ("bernoulli", "categorical"):
             return BayesianLogisticRegression(self.formula, **self.options)
         if self.family == "ordinal":
-            return skbayes.BayesianOrdinalRegression(self.formula, **self.options)
+            return BayesianOrdinalRegression(self.formula, **self.options)
         front = (
             BayesianLinearRegression if self.family in ("gaussian", "student_t") else BayesianGLM
         )
