@@ -83,6 +83,10 @@ PUBLISHED = {
         "precision": (5.514, 0.25),
     },
 }
+# A standard error takes the sites' sd as known, which this intercept's is too sensitive to. This is
+# its sd over glmmTMB's fits with the sites' sd held at 0.025, 0.075, ..., 1.175, each weighted by
+# its Laplace approximation to the marginal likelihood.
+INTEGRATED = {"Salamanders, zero-inflated Poisson, zero formula": {"Intercept": 0.157}}
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -99,4 +103,5 @@ def test_medians_and_sds_are_near_maximum_likelihood(name):
     # The log of a group's sd is too skewed for a standard error to describe its posterior. The
     # others' standard errors are asymptotic, and these tables have as few as 32 rows or 9 groups.
     coefficients = [column for column in draws if not is_of_groups(column)]
-    np.testing.assert_allclose(draws[coefficients].std(), theirs["se"][coefficients], rtol=0.2)
+    sds = pd.Series(dict(theirs["se"]) | INTEGRATED.get(name, {}))
+    np.testing.assert_allclose(draws[coefficients].std(), sds[coefficients], rtol=0.2)
