@@ -23,6 +23,7 @@ from skbayes.support.types import Array, Numeric
 
 STEP = 1e-6  # Of the finite difference in the log of a shape, whose derivative has no closed form.
 _MAX_TERMS, _PRECISION, _SMALLEST = 20_000, 1e-15, 1e-250
+_NEAR_ONE = 1e-6
 
 
 @portable
@@ -99,9 +100,19 @@ def log_gamma_tail(shape: Numeric, x: Numeric, side: Numeric) -> Array:
     return found
 
 
+def beta_cdf(a: Numeric, b: Numeric, x: Numeric, rest: Numeric) -> Array:
+    """The probability of a beta variable below x. `rest` is 1 - x, with the digits that x lacks."""
+    found = np.asarray(special.betainc(a, b, x))
+    if np.any(rest < _NEAR_ONE):  # The complement is far slower.
+        a, b, rest = np.broadcast_arrays(a, b, rest)
+        near = rest < _NEAR_ONE
+        found[near] = special.betaincc(b[near], a[near], rest[near])
+    return found
+
+
 def log_beta_cdf(a: Numeric, b: Numeric, x: Numeric, rest: Numeric) -> Array:
-    """The log probability of a beta variable below x. `rest` is 1 - x."""
-    return _log_of(np.asarray(special.betainc(a, b, x)), log_lower_beta, a, b, x, rest)
+    """The log of `beta_cdf`."""
+    return _log_of(beta_cdf(a, b, x, rest), log_lower_beta, a, b, x, rest)
 
 
 def _log_of(probability: Array, expansion: Numeric, *arguments: Numeric) -> Array:

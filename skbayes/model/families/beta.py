@@ -23,7 +23,7 @@ from skbayes.model.special import (
     stirling_error_derivative,
     where,
 )
-from skbayes.model.tails import STEP, log_beta_cdf
+from skbayes.model.tails import STEP, beta_cdf, log_beta_cdf
 from skbayes.support.types import Array, Numeric
 
 _binomial_kernel, _binomial_gradient = Binomial.kernel, Binomial.gradient
@@ -49,6 +49,12 @@ def _log_tail(y: Numeric, side: Numeric, log_odds: Numeric, precision: Numeric) 
 def _shapes_of(family: Family, p: Parameters) -> tuple[Array, Array]:
     a, b = _shapes(family.to_kernel(p.eta), p.precision)
     return np.maximum(a, 1e-300), np.maximum(b, 1e-300)
+
+
+def _pymc_shapes(family: Any, pm: Any, p: Parameters) -> dict[str, Any]:
+    """From the log odds, because one less mu soon rounds to 0."""
+    odds, share = family.link.pymc_log_odds(pm, p.eta), pm.math.sigmoid
+    return {"alpha": share(odds) * p.precision, "beta": share(-odds) * p.precision}
 
 
 class Beta(Family):
@@ -118,6 +124,11 @@ class Beta(Family):
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
         return special.betainc(*_shapes_of(self, p), np.clip(y, 0.0, 1.0))
 
+    def tail(self, y: Array, p: Parameters, upper: Array) -> Array:
+        (a, b), y = _shapes_of(self, p), np.clip(y, 0.0, 1.0)
+        mirrored = zip((b, a, 1 - y, y), (a, b, y, 1 - y))
+        return beta_cdf(*(np.where(upper, *pair) for pair in mirrored))
+
     def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
         a, b = _shapes_of(self, p)
         first, second = (a - 1) / y, (b - 1) / (1 - y)
@@ -128,7 +139,7 @@ class Beta(Family):
         return rng.beta(*_shapes_of(self, p)).clip(1e-300, 1 - 2.0**-53)
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
-        return pm.Beta, {"alpha": mu * p.precision, "beta": (1 - mu) * p.precision}
+        return pm.Beta, _pymc_shapes(self, pm, p)
 
     def advice(self, y: Array) -> str:
         if ((y < 0) | (y > 1)).any():
@@ -171,8 +182,9 @@ class BetaBinomial(Binomial):
         return trials * LOGIT.derivative(log_odds) * (precision + 1) / (precision + trials)
 
     def other_information(self, name: str, y: Array, p: Parameters, score: Array) -> Numeric:
-        share = np.maximum(p.trials - 1, 0) / (p.precision + p.trials)
-        return 0.5 * (share * p.precision / (p.precision + 1)) ** 2
+        # This joins the binomial and beta limits, and falls off as the true one does near zero.
+        n_pairs = p.trials * (p.trials - 1) / 2
+        return n_pairs / (p.precision + p.trials) ** 2 * p.precision / (p.precision + 1)
 
     def variance(self, p: Parameters) -> Numeric:
         binomial = p.trials * LOGIT.derivative(self.to_kernel(p.eta))
@@ -188,7 +200,7 @@ class BetaBinomial(Binomial):
         return rng.binomial(np.asarray(p.trials, dtype=np.int64), rng.beta(*_shapes_of(self, p)))
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
-        shapes = {"alpha": mu * p.precision, "beta": (1 - mu) * p.precision}
+        shapes = _pymc_shapes(self, pm, p)
         return pm.BetaBinomial, {"n": np.asarray(p.trials, dtype=np.int64), **shapes}
 
     def check(self, y: Array, trials: Array | None, fitting: bool) -> None:

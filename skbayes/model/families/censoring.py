@@ -91,9 +91,7 @@ class _Censored(Family):
                 ]
                 return [found[0] * self.to_kernel_derivative(eta), *rest]
 
-            at_peak = p.replace(
-                eta=np.where(self.link is self.support, self.best_eta(y, 1.0), p.eta)
-            )
+            at_peak = p.replace(eta=self.best_eta(y, 1.0)) if self.link is self.support else p
             step = 1e-2 / np.sqrt(self.plain.mean_derivatives(y, at_peak)[1])
             scores = scores_at(p.eta)
             information = observed_information(lambda eta: scores_at(eta)[0], p.eta, step)

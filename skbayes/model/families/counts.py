@@ -17,6 +17,7 @@ from skbayes.model.special import (
     portable,
     softplus,
 )
+from skbayes.model.tails import beta_cdf
 from skbayes.support.types import Array, Numeric
 
 # Beyond this rate NumPy's Poisson sampler overflows, and the relative noise is below 1e-9.
@@ -137,8 +138,9 @@ class NegativeBinomial(Counts):
         return count_cdf(self, y, p, ratio, self._cdf)
 
     def _cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        success = special.expit(log(p.dispersion) - p.eta)
-        return (y >= 0) * special.betainc(p.dispersion, np.floor(np.abs(y)) + 1.0, success)
+        log_odds = log(p.dispersion) - p.eta
+        success, failure = special.expit(log_odds), special.expit(-log_odds)
+        return (y >= 0) * beta_cdf(p.dispersion, np.floor(np.abs(y)) + 1.0, success, failure)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         noise = rng.standard_gamma(p.dispersion, p.eta.shape)

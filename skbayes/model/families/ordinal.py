@@ -140,9 +140,12 @@ class Ordinal(Family):
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
         import pytensor.tensor as pt
 
-        below = [self.link.pymc(pt, cut - p.eta) for cut in _centred_sums(self.other_values(p))]
-        chances = [high - low for low, high in itertools.pairwise([0.0, *below, 1.0])]
-        return pm.Categorical, {"p": pt.stack(chances, axis=1)}
+        # In logs: a difference of two CDFs is 0 as soon as both round to 1.
+        cuts = pt.stack(_centred_sums(self.other_values(p)))
+        odds = self.link.pymc_log_odds(pm, cuts - p.eta[:, None])
+        up_to, beyond = -pt.softplus(-odds), -pt.softplus(odds)
+        inner = beyond[:, :-1] + up_to[:, 1:] + pt.log1mexp(odds[:, :-1] - odds[:, 1:])
+        return pm.Categorical, {"logit_p": pt.concatenate([up_to[:, :1], inner, beyond[:, -1:]], 1)}
 
     def best_eta(self, y: Numeric, trials: Numeric) -> Numeric:
         return 0.0 * y

@@ -14,6 +14,7 @@ from skbayes.model.special import LOG_SQRT_2PI, exp, exponential_cdf, log, porta
 from skbayes.support.types import Array, Numeric
 
 _normal_kernel, _normal_gradient = Gaussian.kernel, Gaussian.gradient
+_ZETA = special.zeta([2, 3, 4])
 
 
 class Positive(Family):
@@ -167,8 +168,10 @@ class Weibull(_LogLocation):
         return exp(p.eta + special.gammaln(1 + 1 / p.shape))
 
     def variance(self, p: Parameters) -> Numeric:
-        first, second = special.gammaln(1 + 1 / p.shape), special.gammaln(1 + 2 / p.shape)
-        return exp(2 * (p.eta + first)) * np.expm1(second - 2 * first)
+        r = 1 / p.shape
+        first, second = special.gammaln(1 + r), special.gammaln(1 + 2 * r)
+        series = r * r * (_ZETA[0] - r * (2 * _ZETA[1] - r * 3.5 * _ZETA[2]))  # Where those cancel.
+        return exp(2 * (p.eta + first)) * np.expm1(np.where(r < 5e-4, series, second - 2 * first))
 
     def latent_variance(self, p: Parameters) -> Numeric:
         return np.pi**2 / 6 / p.shape**2

@@ -151,7 +151,7 @@ class ZeroInflated(_WithZeros):
         @portable
         def kernel(y: Numeric, n: Numeric, mu: Numeric, odds: Numeric, *others: Numeric) -> Numeric:
             plain = plain_kernel(y, n, mu, *others)
-            return where(y > 0, plain, log(odds + exp(plain))) - log1p(odds)
+            return where(y > 0, plain, log(odds + exp(np.minimum(plain, 0.0)))) - log1p(odds)
 
         @portable
         def gradient(
@@ -296,6 +296,8 @@ class TruncatedHurdle(Hurdle):
             counts = np.broadcast_to(np.floor(np.abs(y)), found.shape)[cancels]
             found[cancels] = 1 - self.plain.survival(counts, own) / self._above_zero(own)
         return (y >= 1) * found.clip(0.0, 1.0)
+
+    tail = Family.tail  # The plain family's own is not truncated.
 
     def sample_rest(self, rng: np.random.Generator, p: Parameters) -> Array:
         return self.plain.sample_positive(rng, p)
