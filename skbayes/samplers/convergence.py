@@ -1,6 +1,6 @@
 """Diagnose a run of MCMC."""
 
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,18 @@ def diagnose(spec: Specification, draws: Draws, n_repairs: int) -> dict[str, Any
     poor = list(dict.fromkeys(names[k] for k in np.argsort(bulk) if not fine[k]))
     divergences = int(np.sum(draws.stats.get("diverging", 0)))
     return _record(r_hat.max(), bulk.min(), tail.min(), divergences, n_repairs, poor)
+
+
+def combine(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """The diagnostics of a posterior whose independent parts were sampled in turn."""
+    rules: dict[str, Any] = {
+        "converged": all,
+        "max_r_hat": max,
+        "n_divergences": sum,
+        "n_repairs": sum,
+    }
+    rules |= {"min_ess_bulk": min, "min_ess_tail": min, "poorly_sampled": lambda x: [*chain(*x)]}
+    return {key: rules[key]([own[key] for own in parts]) for key in parts[0]}
 
 
 def complaint(diagnostics: dict[str, Any]) -> str:

@@ -8,8 +8,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skbayes.model.data import Model
 from skbayes.model.moments import Moments
+from skbayes.model.repeats import merge_repeats
 from skbayes.model.specification import Specification
 from skbayes.model.training import Training
+from skbayes.samplers import hurdle
 from skbayes.samplers.convergence import complaint
 from skbayes.samplers.driver import Sampler, drive
 from skbayes.samplers.gaussian import exact
@@ -44,14 +46,26 @@ def sample(
     )
     if request.prior_only:
         return sample_from_prior(spec, request)
-    if request.engine == "auto" and exact.accepts(spec):
-        return exact.sample(spec, moments, request)
-    if training is None:
+    if training is None and not exact.accepts(spec):
         raise ValueError(
             "Fitting in batches can learn one scale, for a ridge or one smooth, but this model has "
             f"{listing(term.name for term in spec.learnt)}. Use bs() or cr() for the other curves, "
             "or call fit on all rows in memory."
         )
+    if training is None:
+        return exact.sample(spec, moments, request)
+    if request.engine == "auto" and hurdle.accepts(spec, training):
+        result = hurdle.sample(spec, training, request, _sample_rows)
+    else:
+        result = _sample_rows(spec, training, request)
+    if not result.diagnostics["converged"]:
+        warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
+    return result
+
+
+def _sample_rows(spec: Specification, training: Training, request: Request) -> Result:
+    if request.engine == "auto" and exact.accepts(spec):
+        return exact.sample(spec, training.moments, request)
     try:
         # Proposals and trajectories stray to where densities overflow, and are rejected there.
         with serial_blas(), np.errstate(all="ignore"):
@@ -70,8 +84,6 @@ def sample(
             "fewer terms or more rows, or a prior_sigma or prior_aux that keeps it away from zero."
         ) from error
     result.diagnostics["converged"] &= survey.is_complete
-    if not result.diagnostics["converged"]:
-        warnings.warn(complaint(result.diagnostics), ConvergenceWarning, stacklevel=4)
     return result
 
 
@@ -79,15 +91,18 @@ def final_model(spec: Specification, training: Training) -> Model:
     """The model that `sample` would draw from, with any default priors widened."""
     if exact.accepts(spec):
         return training.model(exact.with_weak_defaults(spec, training.moments).spec)
+    if hurdle.accepts(spec, training):
+        found = [final_model(*part).spec.widenings for part in hurdle.parts(spec, training)]
+        return training.model(spec.widened(found[0] | found[-1]))
     with serial_blas(), np.errstate(all="ignore"):
-        return _survey(spec, training, None).model
+        return training.model(_survey(spec, training, None).model.spec)
 
 
 def _survey(spec: Specification, training: Training, n_jobs: int | None) -> Survey:
     if exact.accepts(spec):
         check_flat_priors(model := final_model(spec, training))
         return Survey(model) if is_wide(model) else explore(model, n_jobs)
-    check_flat_priors(model := training.model(spec))
+    check_flat_priors(model := merge_repeats(training.model(spec)))
     if is_wide(model):
         return Survey(model)
     return (survey_horseshoe if spec.shrinkage else survey_with_weak_defaults)(model, n_jobs)

@@ -31,6 +31,7 @@ class Part(IntEnum):
     """The independent parts of a fit's stream of random numbers."""
 
     METROPOLIS, COEFFICIENTS, EFFECTS, HAMILTONIAN, PYMC, HORSESHOE, CROSSED, SURROGATE = range(8)
+    ZEROS = 8
 
 
 @dataclass(frozen=True)

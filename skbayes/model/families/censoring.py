@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skbayes.model.families.family import Family, Parameter, Parameters, observed_information
+from skbayes.model.families.family import Family, Parameter, Parameters
 from skbayes.model.special import portable
 from skbayes.support.types import Array, Numeric
 
@@ -94,8 +94,8 @@ class _Censored(Family):
             at_peak = p.replace(eta=self.best_eta(y, 1.0)) if self.link is self.support else p
             step = 1e-2 / np.sqrt(self.plain.mean_derivatives(y, at_peak)[1])
             scores = scores_at(p.eta)
-            information = observed_information(lambda eta: scores_at(eta)[0], p.eta, step)
-            return [*scores, information, *(score**2 for score in scores[1:])]
+            information = (scores_at(p.eta - step)[0] - scores_at(p.eta + step)[0]) / (2 * step)
+            return [*scores, np.maximum(information, 0.0), *(score**2 for score in scores[1:])]
 
         found, n = _by_kind(y, p, exact, beyond), 1 + len(modelled)
         return found[:n], {(k, k): values for k, values in enumerate(found[n:])}

@@ -360,11 +360,6 @@ class Family:
             )
 
 
-def observed_information(score: Callable[[Any], Array], eta: Numeric, step: Numeric) -> Array:
-    """Minus the derivative of a score in eta, by central differences, and at least 0."""
-    return np.maximum((score(eta - step) - score(eta + step)) / (2 * step), 0.0)
-
-
 def get_family(name: str, link: Any = None, labels: Sequence[Any] = ()) -> Family:
     """Look up a family with one of its links, by their names. None is the default link.
 
@@ -374,9 +369,10 @@ def get_family(name: str, link: Any = None, labels: Sequence[Any] = ()) -> Famil
     if link is not None and (not isinstance(link, str) or link not in links):
         subject = "three or more classes" if FAMILIES[name].takes_labels else f"the {name} family"
         raise ValueError(f"link={link!r} is not valid for {subject}: choose from {listing(links)}.")
-    return _instance(name, links[link or next(iter(links))]).for_labels(labels)
+    return instance(FAMILIES[name], links[link or next(iter(links))]).for_labels(labels)
 
 
 @functools.cache
-def _instance(name: str, link: Link) -> Family:
-    return FAMILIES[name](link)
+def instance(kind: type[Family], link: Link) -> Family:
+    """The one instance of a family with a link, so that its loop is compiled once."""
+    return kind(link)

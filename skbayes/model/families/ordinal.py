@@ -18,7 +18,6 @@ from skbayes.model.families.family import (
     Parameter,
     Parameters,
     get_family,
-    observed_information,
 )
 from skbayes.model.links import CLOGLOG, LOGIT, PROBIT, Link, ProbabilityLink
 from skbayes.model.special import exp, expit, exponential_cdf, log, portable, softplus, where
@@ -26,6 +25,7 @@ from skbayes.support.limits import MAX_RANKS
 from skbayes.support.types import Array, Numeric
 
 _GAP = PositivePrior(priors.HalfStudentT(4, 2.5))
+_SHIFTS = np.array([-0.01, 0.0, 0.01])  # For the information, by a central difference.
 
 
 @portable
@@ -72,20 +72,15 @@ class Ordinal(Family):
 
     def _cuts(self, p: Parameters) -> Array:
         """The thresholds about their mean, along a leading axis."""
-        return np.array(np.broadcast_arrays(*_centred_sums(self.other_values(p))))
+        return np.array(_centred_sums(self.other_values(p)))
 
     def _around(self, ranks: Numeric, p: Parameters, shifts: Sequence[int]) -> list[Array]:
         """The threshold above each rank plus a shift, less eta. Beyond the ends, a stand-in."""
         cuts = self._cuts(p)
-        cuts, n = np.array([cuts[0] - 1, *cuts, cuts[-1] + 1]), max(np.ndim(p.eta), np.ndim(ranks))
-        cuts = np.expand_dims(cuts, tuple(range(1, n + 2 - cuts.ndim)))
-        places = (
-            np.clip(np.floor(ranks) + 1 + k, 0, len(cuts) - 1).astype(np.intp) for k in shifts
-        )
-        return [
-            np.take_along_axis(cuts, np.array(own, ndmin=n + 1), axis=0)[0] - p.eta
-            for own in places
-        ]
+        padded, size = np.concatenate([cuts[:1] - 1, cuts, cuts[-1:] + 1], axis=None), cuts[0].size
+        ranks = np.minimum(np.maximum(np.floor(ranks), -1), len(cuts)).astype(np.intp)
+        places = (ranks + 1) * size + np.arange(size).reshape(cuts.shape[1:])
+        return [padded.take(places + k * size, mode="clip") - p.eta for k in shifts]
 
     def _arguments(self, y: Numeric, low: Array, high: Array) -> tuple[Numeric, ...]:
         return self.to_kernel(low), self.to_kernel(high), y >= 1, y < len(self.names)
@@ -100,14 +95,11 @@ class Ordinal(Family):
     def derivatives(
         self, y: Numeric, p: Parameters, modelled: Sequence[Parameter] = ()
     ) -> tuple[list[Array], dict[tuple[int, int], Array]]:
-        ends, rate = self._around(y, p, (-1, 0)), self.to_kernel_derivative
-
-        def score(shift: float) -> Array:
-            low, high = (end - shift for end in ends)
-            in_low, in_high = _between_gradient(*self._arguments(y, low, high))
-            return -in_low * rate(low) - in_high * rate(high)
-
-        return [score(0.0)], {(0, 0): observed_information(score, 0.0, 1e-2)}
+        low, high = (np.add.outer(_SHIFTS, end) for end in self._around(y, p, (-1, 0)))
+        in_low, in_high = _between_gradient(*self._arguments(y, low, high))
+        rate = self.to_kernel_derivative
+        ahead, score, behind = -in_low * rate(low) - in_high * rate(high)
+        return [score], {(0, 0): np.maximum((behind - ahead) / np.ptp(_SHIFTS), 0.0)}
 
     def probabilities(self, p: Parameters) -> Array:
         """That of each rank, along a leading axis."""
@@ -135,7 +127,7 @@ class Ordinal(Family):
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         latent = p.eta + self.link.forward(rng.random(p.eta.shape))
-        return sum(latent > cut for cut in self._cuts(p))
+        return np.sum([latent > cut for cut in self._cuts(p)], axis=0)
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
         import pytensor.tensor as pt

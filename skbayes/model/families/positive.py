@@ -32,7 +32,7 @@ class _LogLocation(Positive):
     """The log of y is eta plus noise."""
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        return self.tail(y, p, np.False_)
+        return self.tail(y, p, np.array(False))
 
     def residual(self, y: Numeric, p: Parameters) -> Numeric:
         """log y less eta, for any real y."""

@@ -11,12 +11,13 @@ import numpy as np
 
 from skbayes import priors
 from skbayes.model.densities import PositivePrior
-from skbayes.model.families.counts import Counts, NegativeBinomial, Poisson
-from skbayes.model.families.family import Family, Parameter, Parameters, get_family
+from skbayes.model.families.counts import NegativeBinomial, Poisson
+from skbayes.model.families.family import Family, Parameter, Parameters, instance
 from skbayes.model.families.gamma import Gamma
 from skbayes.model.families.positive import Lognormal
+from skbayes.model.families.truncated import TruncatedNegativeBinomial, TruncatedPoisson
 from skbayes.model.links import LOG, Link, Log
-from skbayes.model.special import exp, exponential_cdf, log, log1p, portable, where
+from skbayes.model.special import exp, log, log1p, portable, where
 from skbayes.support.types import Array, Numeric
 
 
@@ -62,7 +63,7 @@ class _WithZeros(Family):
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
-        self.plain = plain = get_family(self.wraps.name, link.name)
+        self.plain = plain = instance(self.wraps, link)
         self.has_atom, self.has_normal_noise = not self.discrete, plain.has_normal_noise
         normalizer, normalizer_gradient = plain.normalizer, plain.normalizer_gradient
 
@@ -77,18 +78,6 @@ class _WithZeros(Family):
         if plain.others:
             vars(self).update(normalizer=own, normalizer_gradient=own_gradient)
 
-    def rest_moments(self, p: Parameters) -> tuple[Numeric, Numeric]:
-        """The mean and variance of the part of the mixture that is not the zero."""
-        return self.plain.mean(p), self.plain.variance(p)
-
-    def rest_cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        """Its CDF."""
-        return self.plain.cdf(y, p)
-
-    def sample_rest(self, rng: np.random.Generator, p: Parameters) -> Array:
-        """Its draws."""
-        return self.plain.sample(rng, p)
-
     def constant(self, y: Numeric, trials: Numeric) -> Numeric:
         return (y > 0) * self.plain.constant(np.where(y > 0, y, 1.0), trials)
 
@@ -96,18 +85,18 @@ class _WithZeros(Family):
         return self.plain.mean(p) / (1 + p.zero_odds)
 
     def variance(self, p: Parameters) -> Numeric:
-        mean, variance = self.rest_moments(p)
+        mean, variance = self.plain.mean(p), self.plain.variance(p)
         return (variance + mean**2 * (p.zero_odds / (1 + p.zero_odds))) / (1 + p.zero_odds)
 
     def latent_variance(self, p: Parameters) -> Numeric:
         return np.nan
 
     def cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        return ((y >= 0) * p.zero_odds + self.rest_cdf(y, p)) / (1 + p.zero_odds)
+        return ((y >= 0) * p.zero_odds + self.plain.cdf(y, p)) / (1 + p.zero_odds)
 
     def sample(self, rng: np.random.Generator, p: Parameters) -> Array:
         is_zero = rng.random(p.eta.shape) * (1 + p.zero_odds) < p.zero_odds
-        return np.where(is_zero, 0.0, self.sample_rest(rng, p))
+        return np.where(is_zero, 0.0, self.plain.sample(rng, p))
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
         arguments = self.plain.pymc(pm, mu, p)[1]
@@ -151,7 +140,8 @@ class ZeroInflated(_WithZeros):
         @portable
         def kernel(y: Numeric, n: Numeric, mu: Numeric, odds: Numeric, *others: Numeric) -> Numeric:
             plain = plain_kernel(y, n, mu, *others)
-            return where(y > 0, plain, log(odds + exp(np.minimum(plain, 0.0)))) - log1p(odds)
+            zero = exp(np.minimum(plain, 0.0))
+            return where(y > 0, plain, 0.0) + log(where(y > 0, 1.0, odds + zero) / (1.0 + odds))
 
         @portable
         def gradient(
@@ -169,7 +159,7 @@ class ZeroInflated(_WithZeros):
         zero = exp(self.plain.kernel(0.0, 1.0, mu, *others))
         return zero, self.plain.gradient(0.0, 1.0, mu, *others)[0], odds / (odds + zero)
 
-    def information(  # type: ignore[override]
+    def information(
         self, y: Numeric, trials: Numeric, mu: Numeric, odds: Numeric, *others: Numeric
     ) -> Numeric:
         """Fisher's, as the observed information can be negative at a zero."""
@@ -199,11 +189,11 @@ class ZeroInflated(_WithZeros):
 
 
 class Hurdle(_WithZeros):
-    """Every zero is the mixture's own. Here the plain family is continuous, and has none."""
+    """Every zero is the mixture's own. The plain family has none."""
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
-        positive_kernel, positive_gradient = self.positive_part()
+        positive_kernel, positive_gradient = self.plain.kernel, self.plain.gradient
 
         @portable
         def kernel(y: Numeric, n: Numeric, mu: Numeric, odds: Numeric, *others: Numeric) -> Numeric:
@@ -220,11 +210,7 @@ class Hurdle(_WithZeros):
 
         vars(self).update(kernel=kernel, gradient=gradient)
 
-    def positive_part(self) -> tuple[Any, Any]:
-        """The kernel of a y above zero, and its gradient."""
-        return self.plain.kernel, self.plain.gradient
-
-    def information(  # type: ignore[override]
+    def information(
         self, y: Numeric, trials: Numeric, mu: Numeric, odds: Numeric, *others: Numeric
     ) -> Numeric:
         """That of the plain family, in the rows above zero."""
@@ -246,63 +232,6 @@ class Hurdle(_WithZeros):
         return self.plain.outcome_derivatives(np.where(y > 0, y, np.nan), p)
 
 
-class TruncatedHurdle(Hurdle):
-    """The plain family is of counts, and is truncated to those above zero."""
-
-    plain: Counts
-    is_coupled = True
-
-    def positive_part(self) -> tuple[Any, Any]:
-        plain_kernel, plain_gradient = self.plain.kernel, self.plain.gradient
-
-        @portable
-        def kernel(y: Numeric, n: Numeric, mu: Numeric, *others: Numeric) -> Numeric:
-            above = exponential_cdf(-plain_kernel(0.0, n, mu, *others))
-            return plain_kernel(y, n, mu, *others) - log(above)
-
-        @portable
-        def gradient(y: Numeric, n: Numeric, mu: Numeric, *others: Numeric) -> tuple[Numeric, ...]:
-            log_zero = plain_kernel(0.0, n, mu, *others)
-            odds = exp(log_zero) / exponential_cdf(-log_zero)
-            own, at_zero = plain_gradient(y, n, mu, *others), plain_gradient(0.0, n, mu, *others)
-            return own[0] + odds * at_zero[0], own[-1] + odds * at_zero[-1]
-
-        return kernel, gradient
-
-    def information(  # type: ignore[override]
-        self, y: Numeric, trials: Numeric, mu: Numeric, odds: Numeric, *others: Numeric
-    ) -> Numeric:
-        """Fisher's, in the rows above zero."""
-        log_zero = self.plain.kernel(0.0, 1.0, mu, *others)
-        above, score = -np.expm1(log_zero), self.plain.gradient(0.0, 1.0, mu, *others)[0]
-        plain = self.plain.information(exp(mu), trials, mu, *others)
-        return (y > 0) * np.maximum(plain / above - exp(log_zero) * (score / above) ** 2, 0.0)
-
-    def _above_zero(self, p: Parameters) -> Numeric:
-        return -np.expm1(self.plain.log_kernel(0.0, p))
-
-    def mean(self, p: Parameters) -> Numeric:
-        return super().mean(p) / self._above_zero(p)
-
-    def rest_moments(self, p: Parameters) -> tuple[Numeric, Numeric]:
-        (mean, variance), above = super().rest_moments(p), self._above_zero(p)
-        return mean / above, np.maximum(variance / above - (mean / above) ** 2 * (1 - above), 0.0)
-
-    def rest_cdf(self, y: Numeric, p: Parameters) -> Numeric:
-        log_zero = self.plain.log_kernel(0.0, p)
-        found = np.asarray((exp(log_zero) - self.plain.cdf(y, p)) / np.expm1(log_zero))
-        if (cancels := np.broadcast_to(log_zero > -1e-3, found.shape)).any():
-            own = p.map(lambda values: np.broadcast_to(values, found.shape)[cancels])
-            counts = np.broadcast_to(np.floor(np.abs(y)), found.shape)[cancels]
-            found[cancels] = 1 - self.plain.survival(counts, own) / self._above_zero(own)
-        return (y >= 1) * found.clip(0.0, 1.0)
-
-    tail = Family.tail  # The plain family's own is not truncated.
-
-    def sample_rest(self, rng: np.random.Generator, p: Parameters) -> Array:
-        return self.plain.sample_positive(rng, p)
-
-
 class ZeroInflatedPoisson(ZeroInflated):
     """Poisson counts, and extra zeros."""
 
@@ -316,16 +245,17 @@ class ZeroInflatedNegativeBinomial(ZeroInflated):
     pymc_name = "ZeroInflatedNegativeBinomial"
 
 
-class HurdlePoisson(TruncatedHurdle):
+class HurdlePoisson(Hurdle):
     """Zeros, or else Poisson counts above zero."""
 
-    name, wraps, pymc_name = "hurdle_poisson", Poisson, "HurdlePoisson"
+    name, wraps, pymc_name = "hurdle_poisson", TruncatedPoisson, "HurdlePoisson"
 
 
-class HurdleNegativeBinomial(TruncatedHurdle):
+class HurdleNegativeBinomial(Hurdle):
     """Zeros, or else negative binomial counts above zero."""
 
-    name, wraps, pymc_name = "hurdle_negative_binomial", NegativeBinomial, "HurdleNegativeBinomial"
+    name, wraps = "hurdle_negative_binomial", TruncatedNegativeBinomial
+    pymc_name = "HurdleNegativeBinomial"
 
 
 class HurdleGamma(Hurdle):

@@ -245,13 +245,18 @@ class _Fitter:
 
     def response_to_constants(self, quadratic: Quadratic) -> Array:
         """The derivatives in the constants of the best coefficients, with any effects held."""
-        spec, t, n = self.model.spec, self.point.t, self.hyper.n_constants
-        cross = np.zeros((len(self.point.theta), n))
-        before = self.likelihood.derivatives(self.etas, t[:, None]).scores
-        for k, nudged in enumerate(t + _NUDGE * np.eye(n, len(t))):
-            after = self.likelihood.derivatives(self.etas, nudged[:, None]).scores
-            for basis, span, a, b in zip(self.model.data.bases, spec.spans, after, before):
-                cross[span, k] = basis.transposed_times((a - b) / _NUDGE)
+        spec, data, t = self.model.spec, self.model.data, self.point.t[:, None]
+        points = t + _NUDGE * np.eye(len(t), self.hyper.n_constants + 1, 1)
+        products = []
+        for part in blocks(points.shape[1], _BLOCK_CELLS / len(data.y)):
+            etas = [eta.repeat(part.stop - part.start, axis=0) for eta in self.etas]
+            p = self.likelihood.parameters(etas, points[:, part])
+            scores = zip(data.bases, spec.family.derivatives(data.y, p, spec.modelled)[0])
+            products.append(
+                np.vstack([b.transposed_times((s * data.weights).T) for b, s in scores])
+            )
+        gradients = np.hstack(products)
+        cross = (gradients[:, 1:] - gradients[:, :1]) / _NUDGE
         root = quadratic.root_given_effects()
         return np.nan_to_num(root @ (root.T @ cross))
 
