@@ -116,3 +116,10 @@ def assert_same_means(first, X, second, X_second=None, scale=1.0, shift=0.0):
     a, b = (model.sample_posterior_mean(rows[:4]) for model, rows in pairs)
     a, b = a.reshape(len(a), -1), (b.reshape(len(b), -1) - shift) / scale
     assert_same_distribution(pd.DataFrame(a), pd.DataFrame(b), ("mean", 0.25, 0.75))
+
+
+def log_tail_of(distribution, y, side):
+    """SciPy's log density where `side` is 0, and its log tail above (1) or below (-1) elsewhere."""
+    with np.errstate(all="ignore"):
+        tails = np.where(side > 0, distribution.logsf(y), distribution.logcdf(y))
+        return np.where(side == 0, distribution.logpdf(y), tails)

@@ -13,11 +13,15 @@ from skbayes.support.messages import listing
 from skbayes.support.types import Array
 
 
-def learn_classes(y: Any, declared: Any = None) -> Array:
-    """Return the sorted labels in `y`, in its own type, or those that were `declared`."""
+def learn_classes(y: Any, declared: Any = None, fractions: bool = False) -> Array:
+    """Return the sorted labels in `y`, in its own type, or those that were `declared`.
+
+    `fractions`, such as half stars, are labels if they were declared or if they repeat.
+    """
     if declared is not None:
-        return np.sort(_listed("classes", declared, y))
-    if len(classes := np.unique(_distinct("y", y))) < 2:
+        return np.sort(_listed("classes", declared, y, fractions))
+    fractions = fractions and 2 * len(read_column("y", y).coded()[1]) <= len(y)
+    if len(classes := np.unique(_distinct("y", y, fractions))) < 2:
         raise ValueError(
             f"y has only one class, {listing(classes.tolist())}, and at least two are needed. If "
             "these rows happen to lack the others, list them all in `classes`."
@@ -30,15 +34,17 @@ def learn_order(y: Any, order: Any, declared: Any = None) -> Array:
     if order is None and getattr(getattr(y, "dtype", None), "ordered", False):
         order = y.categories
     if order is None:
-        classes = learn_classes(y, declared)
+        classes = learn_classes(y, declared, fractions=True)
         if read_column("y", classes).kind != "numbers":
             raise ValueError(
                 f"The order of {listing(classes.tolist())} is unknown. List them from lowest to "
                 "highest in `order`, or make y an ordered categorical."
             )
         return classes
-    ranks = _listed("order", order, y)
-    if declared is not None and not np.array_equal(np.sort(ranks), learn_classes(y, declared)):
+    ranks = _listed("order", order, y, True)
+    if declared is not None and not np.array_equal(
+        np.sort(ranks), learn_classes(y, declared, True)
+    ):
         raise ValueError(
             f"classes has {listing(list(declared))}, but the order has {listing(ranks.tolist())}. "
             "The order lists all the classes, so leave classes as None."
@@ -46,12 +52,14 @@ def learn_order(y: Any, order: Any, declared: Any = None) -> Array:
     return ranks
 
 
-def _listed(argument: str, labels: Any, y: Any) -> Array:
+def _listed(argument: str, labels: Any, y: Any, fractions: bool) -> Array:
     """Check the labels that the user listed, against one another and against any y."""
     if np.ndim(labels) != 1:
         raise TypeError(f"{argument} must be a list of labels, not {labels!r}.")
     found: Any = (
-        _distinct(argument, as_vector(argument, labels, len(labels))) if len(labels) else []
+        _distinct(argument, as_vector(argument, labels, len(labels)), fractions)
+        if len(labels)
+        else []
     )
     if len(found) < max(len(labels), 2):
         raise ValueError(
@@ -64,13 +72,13 @@ def _listed(argument: str, labels: Any, y: Any) -> Array:
     return np.asarray(found)
 
 
-def _distinct(name: str, values: Any) -> Array:
+def _distinct(name: str, values: Any, fractions: bool) -> Array:
     """The labels in the order in which they first appear."""
     column = read_column(name, values)
     codes, labels = column.coded()
-    if fractions := [label for label in labels if isinstance(label, float)]:
+    if not fractions and (found := [label for label in labels if isinstance(label, float)]):
         raise ValueError(
-            f"Unknown label type: continuous. {name} has values such as {listing(fractions, 3)}, but "
+            f"Unknown label type: continuous. {name} has values such as {listing(found, 3)}, but "
             "a classifier needs labels: whole numbers or text. For counts out of trials, use "
             "BayesianGLM(family='binomial')."
         )

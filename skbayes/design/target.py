@@ -103,6 +103,8 @@ def read_numbers(name: str, values: Any) -> Array:
     column = read_column(name, values)
     if column.kind != "numbers":
         labels = column.labels or []
+        if values.dtype.kind == "m":
+            raise ValueError(f"{name} holds durations: give it a unit, as with {name}.dt.days.")
         words = [label for label in labels if pd.isna(pd.to_numeric(label, errors="coerce"))]
         raise ValueError(
             f"{name} must hold numbers, but holds {column.kind} such as {listing(words or labels, 3)}. "

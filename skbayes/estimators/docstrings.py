@@ -56,7 +56,7 @@ prior_sigma : prior or dict, optional
     coefficients.
 prior_aux : prior, optional
     For `nu`, `dispersion`, `shape` or `precision`, or for each gap between thresholds. By default
-    ``nu - 2`` is ``Gamma(2, 0.1)``, a gap is ``HalfStudentT(4, 2.5)``, and ``Exponential(1)`` is the
+    ``nu - 2`` is ``Gamma(2, 0.1)``, a gap has a weak gamma prior, and ``Exponential(1)`` is the
     prior of one over the Weibull's shape, and of one over the square root of the others. With
     `aux_formula`, the prior of that formula's coefficients.
 prior_zero : prior or dict, optional

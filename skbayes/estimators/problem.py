@@ -14,11 +14,11 @@ from skbayes.design.table import Table
 from skbayes.design.target import is_whole, read_numbers, read_target, read_weights
 from skbayes.estimators.fitting import Problem, prior_settings
 from skbayes.estimators.weights import are_counts, learn_class_weights, settle_kind, weigh
-from skbayes.model.families import Family
+from skbayes.model.families import FAMILIES, Family
 from skbayes.model.families.censoring import censored
 from skbayes.model.moments import Moments
 from skbayes.model.training import Training
-from skbayes.support.messages import check_choice
+from skbayes.support.messages import check_choice, listing
 from skbayes.support.types import Array
 
 
@@ -83,22 +83,28 @@ class Observations:
         )
 
 
+def _applies(family: Family | type[Family]) -> dict[str, bool]:
+    """Whether a family takes each of the arguments that only some do."""
+    found = {"trials": family.takes_trials, "censored": family.log_tail is not None}
+    for role in OTHER_ROLES:
+        own = [parameter for parameter in family.others if parameter.role == role]
+        found[f"{role}_formula"] = bool(own and own[0].link)
+        found[f"prior_{role}"] = bool(own) or (family.takes_ranks and role == "aux")
+    return found
+
+
 def read_formulas(estimator: Any, table: Table) -> Formulas:
     """Check the arguments that shape the model, and resolve them against X."""
     check_choice("fit_intercept", estimator.fit_intercept, (True, False))
     check_choice("handle_unknown", estimator.handle_unknown, ("warn", "prior", "error"))
     family, given = estimator._family(), vars(estimator)
-    applies = {"trials": family.takes_trials, "censored": family.log_tail is not None}
-    for role in OTHER_ROLES:
-        own = [parameter for parameter in family.others if parameter.role == role]
-        applies |= {
-            f"prior_{role}": bool(own) or family.takes_ranks,
-            f"{role}_formula": bool(own and own[0].link),
-        }
-    for name in (name for name, fits in applies.items() if not fits):
-        if given.get(name) is not None:
+    for name, fits in _applies(family).items():
+        if given.get(name) is not None and not fits:
+            takers = [other for other, kind in FAMILIES.items() if _applies(kind)[name]]
+            own = [other for other, fits in _applies(family).items() if fits]
             raise ValueError(
-                f"{name} does not apply to the {family.name} family: leave it as None."
+                f"{name} does not apply to the {family.name} family: leave it as None. It is for "
+                f"{listing(takers, 10)}." + f" This family takes {listing(own)}." * bool(own)
             )
     formulas = resolve_formulas(
         table,

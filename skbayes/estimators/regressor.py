@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
+from skbayes.design.target import read_weights
 from skbayes.estimators.reporting import ReportingModel
 from skbayes.model.families import FAMILIES, Family, get_family
 from skbayes.support.messages import check_choice
@@ -65,5 +66,10 @@ class BayesianRegressor(RegressorMixin, ReportingModel):
         -------
         float
         """
+        y = self._outcome(X, y, sample_weight)
+        if self._posterior.design.censored is not None:
+            predictive = self._predictive(X)
+            weights = read_weights(sample_weight, len(predictive))
+            predictive.require_exact("R squared", slice(None) if weights is None else weights > 0)
         with kept_warning_filters():
-            return float(super().score(X, self._outcome(X, y, sample_weight), sample_weight))
+            return float(super().score(X, y, sample_weight))

@@ -11,6 +11,7 @@ from skbayes.design.design import Design
 from skbayes.design.layout import Layout
 from skbayes.model.densities import PositivePrior
 from skbayes.model.families import Family, Parameter
+from skbayes.model.families.zeros import Hurdle
 from skbayes.model.moments import Moments, compute_moments
 from skbayes.model.scaling.censored import latent_summary
 from skbayes.model.scaling.coefficients import (
@@ -45,11 +46,23 @@ def build_specification(
     settings.check(modelled=design.predictors)
     if family.takes_ranks and not design.mean.intercept:
         raise ValueError("The thresholds take the intercept's place: remove `0 +` or `- 1`.")
-    builder = _Builder(design, family, settings, moments, training)
+    pooled: dict[str, float] = {own.name: 0.0 for own in family.others if own.is_odds}
+    if training is not None and training.y_is_known and family.others:
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        family = family.scaled_to(training.y, weights, settings.prior_intercept is None)
+        pooled = family.pooled_others(training.y, weights)
+    if isinstance(family, Hurdle) and training is not None and training.y.any():
+        plain, above = training.above_zero(family)
+        builder = _Builder(design, plain, settings, above.moments, above, is_part=True)
+    else:
+        builder = _Builder(design, family, settings, moments, training)
     terms = {"mu": builder.means(classes if family.takes_labels else None)}
     for parameter in family.others:
-        build = builder.predictor if parameter.role in design.predictors else builder.constant
-        terms[parameter.name] = build(parameter)
+        if parameter.role in design.predictors:
+            rows = training if parameter.is_odds else builder.training
+            terms[parameter.name] = builder.predictor(parameter, rows, pooled.get(parameter.name))
+        else:
+            terms[parameter.name] = builder.constant(parameter)
     if training is not None:
         for name, group in scale_groups(design, training, settings, builder.hosts):
             terms[name].append(group)
@@ -66,6 +79,7 @@ class _Builder:
     """Makes the terms in order, and lists the linear predictors as `hosts` for group terms.
 
     The priors take their scales from y: by `outcome` for the mean, and by `in_y` for the noise.
+    If it `is_part`, the rows are those of a hurdle above zero, which may lack whole levels.
     """
 
     design: Design
@@ -73,6 +87,7 @@ class _Builder:
     settings: PriorSettings
     moments: Moments
     training: Training | None
+    is_part: bool = False
 
     def __post_init__(self) -> None:
         self.hosts: list[Host] = []
@@ -132,6 +147,7 @@ class _Builder:
             ridge_limits=limits,
             multiplier=settings.prior_scale,
             cells_at_centre=X is not None,
+            narrow_empty_levels=self.is_part,
         )
         mean.named = [layout.intercept + j for j in given.named]
         means = [mean] if classes is None else self._for_each_class(mean, classes)
@@ -210,28 +226,23 @@ class _Builder:
         scaled = replace(default, prior=autoscaled(default.prior, outcome.unit(self.design.mean)))
         return [Constant(parameter.name, None if scaled == default else default.prior, scaled)]
 
-    def _pooled_others(self) -> dict[str, float]:
-        assert self.training is not None
-        y, weights = self.training.y, self.training.weights
-        if not self.training.y_is_known:
-            return {own.name: 0.0 for own in self.family.others if own.is_odds}
-        return self.family.pooled_others(y, np.ones(len(y)) if weights is None else weights)
-
-    def predictor(self, parameter: Parameter) -> list[Term]:
-        """The coefficients of another parameter's formula, and their learnt scales."""
-        assert self.training is not None
+    def predictor(
+        self, parameter: Parameter, training: Training | None, pooled: float | None
+    ) -> list[Term]:
+        """The coefficients of another parameter's formula, about any `pooled` level, and their scales."""
+        assert training is not None
         role, label = parameter.role, parameter.label
-        values, argument = self.training.rows.predictors[role], f"prior_{role}"
+        values, argument = training.rows.predictors[role], f"prior_{role}"
         layout, chosen = values.layout, getattr(self.settings, argument)
         offset = np.zeros(values.n_rows) if values.offset is None else values.offset
-        moments = compute_moments(X := values.matrix(), offset, self.training.weights)
+        moments = compute_moments(X := values.matrix(), offset, training.weights)
         plain = [*[("Intercept", "1")] * layout.intercept, *_aliases(layout)]
         aliases = [(f"{label}({keys[0]})", *keys) for keys in plain]
         given = FormulaPriors.choose(argument, chosen, aliases, self.design, role, label)
         if any(isinstance(prior, priors.Ridge) for prior in given.coefficients):
-            moments.ties = count_ties(X, self.training.weights)
+            moments.ties = count_ties(X, training.weights)
         level = parameter.link.forward(self.in_y.spread) if parameter.is_scale else _TYPICAL_AUX
-        level = self._pooled_others().get(parameter.name, level)
+        level = level if pooled is None else pooled
         coefficients, factors = scale_coefficients(
             label,
             layout,
@@ -242,6 +253,7 @@ class _Builder:
             ranges=two_valued_ranges(X, moments) if parameter.is_odds else None,
             default_scale=2.5 if parameter.is_odds else 1.0,
             cells_at_centre=True,
+            narrow_empty_levels=self.is_part and not parameter.is_odds,
         )
         self.hosts.append(Host(parameter.name, role, label, (f"{label}(", ")"), 1.0, True))
         names = [keys[0] for keys in aliases]

@@ -1,6 +1,6 @@
 """The training rows, before any prior has shaped their columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,7 @@ from scipy import sparse
 from skbayes.design.design import Rows
 from skbayes.model.data import Data, Model
 from skbayes.model.families import Family
+from skbayes.model.families.zeros import Hurdle
 from skbayes.model.moments import Moments, compute_moments
 from skbayes.model.sparse_moments import level_moments, sparse_moments
 from skbayes.model.specification import Specification
@@ -56,6 +57,18 @@ class Training:
         moments = moments or compute_moments(X, target, weights, n_jobs)
         moments.ties = count_ties(X, weights) if with_ties else None
         return cls(rows, X, y, weights, moments)
+
+    def with_rows(self, rows: Rows, y: Array, weights: Array | None, family: Family) -> "Training":
+        """The same for one part of a model."""
+        part = self.of(rows, y, weights, family, 1, self.moments.ties is not None)
+        return replace(part, y_is_known=self.y_is_known)
+
+    def above_zero(self, hurdle: Hurdle) -> tuple[Family, "Training"]:
+        """The rows above zero, with the family that they are fitted by."""
+        kept = np.flatnonzero(self.y)
+        family, y = hurdle.plain.stand_in(self.y[kept])
+        weights = None if self.weights is None else self.weights[kept]
+        return family, self.with_rows(self.rows.take(kept), y, weights, family)
 
     def _background(self) -> Array | None:
         """What to take from each column to leave X sparse, if that can be done."""

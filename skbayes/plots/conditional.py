@@ -179,7 +179,14 @@ def _observations(
     if levels is not None:
         places = places + 0.06 * np.sin(np.arange(len(places)) * 2.4)
     observed, size = subject.observed(), np.clip(2000 / len(places), 5, 20)
-    for rows, marker, _ in subject.kinds_of_rows():
+    for rows, marker, label in subject.kinds_of_rows():
         ax.scatter(
-            places[rows], observed[rows], size, colours[rows], marker=marker, alpha=0.45, lw=0
+            places[rows],
+            observed[rows],
+            size,
+            colours[rows],
+            marker=marker,
+            alpha=0.45,
+            lw=0,
+            label=label * (marker != "o"),
         )

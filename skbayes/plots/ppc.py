@@ -101,7 +101,7 @@ def plot_ppc(
     is_logged = predictive.family.support is LOG and simulated.min() >= 0 and simulated.any()
     if is_logged and not predictive.family.has_atom:
         is_logged = np.quantile(simulated, 0.998) > _LONG_TAIL * np.median(simulated)
-    _densities(ax, parts, simulated, observed, is_logged)
+    _densities(ax, parts, simulated, observed, bool(is_logged))
     for (level, sets, own), colour in zip(parts, style.colours(len(parts))):
         if predictive.family.has_atom:
             low, high = np.quantile((sets == 0).mean(axis=1), [0.025, 0.975])

@@ -67,7 +67,8 @@ def plot_survival(
             ax.plot(times[marked], survival[marked], "|", color=shade, ms=6)
     if observed is not None:
         ax.plot([], [], "|-", color=style.DATA, lw=1, label="Kaplan-Meier, with censored rows")
-    ax.set_ylim(0, 1.02)
+    if ax.get_ylim()[0] < 0.5:  # Otherwise events are rare, and the curves need all the room.
+        ax.set_ylim(0, 1.02)
     title = f"{subject.stage} survival: median and {100 * prob:g}% interval"
     return style.finish(ax, subject.y_name, "Probability of a larger outcome", title, by_name)
 

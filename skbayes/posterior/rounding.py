@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skbayes.model.families import Family, Parameters
+from skbayes.model.families.zeros import Hurdle
 from skbayes.posterior.chunk import Chunk
 from skbayes.posterior.compression import solve, solve_directly
 from skbayes.posterior.mixture import TOLERANCE, Mixture
@@ -53,6 +54,10 @@ class Intervals(NamedTuple):
 
     def log_probability(self, family: Family, p: Parameters) -> Array:
         """The log probability of each row's interval under each draw."""
+        if isinstance(family, Hurdle):  # Beside the atom, two tails would cancel.
+            has_zero = ((self.low < 0) & (self.high >= 0))[:, None]
+            zero = np.where(has_zero, np.log(p.zero_odds), -np.inf)
+            return np.logaddexp(self.log_probability(family.plain, p), zero) - np.log1p(p.zero_odds)
         half = self.half[:, None] if np.ndim(self.half) else self.half
         expand = _narrow_normal if family.is_normal else _narrow
         with np.errstate(all="ignore"):

@@ -10,10 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from skbayes import priors
-from skbayes.design.design import Rows
 from skbayes.model.densities import PositivePrior
 from skbayes.model.draws import Draws
-from skbayes.model.families import Family, get_family
+from skbayes.model.families import get_family
 from skbayes.model.families.binomial import Binomial
 from skbayes.model.families.zeros import ZERO_ODDS, Hurdle
 from skbayes.model.specification import Specification
@@ -21,7 +20,6 @@ from skbayes.model.terms import GroupEffects, LearntScale, Term
 from skbayes.model.training import Training
 from skbayes.samplers.convergence import combine
 from skbayes.samplers.request import Part, Request, Result
-from skbayes.support.types import Array
 
 Sample = Callable[[Specification, Training, Request], Result]
 
@@ -34,26 +32,19 @@ def accepts(spec: Specification, training: Training) -> bool:
 def parts(spec: Specification, training: Training) -> Iterator[tuple[Specification, Training]]:
     """Yield the model of the rows above zero, and then any of the zeros."""
     assert isinstance(spec.family, Hurdle)
-    rows, weights, above = training.rows, training.weights, np.flatnonzero(training.y)
-
-    def part(
-        terms: dict[str, list[Term]], family: Family, rows: Rows, y: Array, weights: Array | None
-    ) -> tuple[Specification, Training]:
-        with_ties = training.moments.ties is not None
-        return Specification(family, terms), Training.of(rows, y, weights, family, 1, with_ties)
-
     # The linear predictors are the mean's, then any of the zeros, and then any of the noise.
     is_modelled = ZERO_ODDS in spec.modelled
     n_zero = len(spec.predictors[1]) if is_modelled else 0
     terms = {"mu": spec.terms["mu"]}
     for parameter in spec.family.plain.others:
         terms[parameter.name] = _moved_up(spec.terms[parameter.name], is_modelled, n_zero)
-    family, y = spec.family.plain.stand_in(training.y[above])
-    yield part(terms, family, rows.take(above), y, None if weights is None else weights[above])
+    family, above = training.above_zero(spec.family)
+    yield Specification(family, terms), above
     if is_modelled:
         terms = {"mu": _moved_up(spec.terms[ZERO_ODDS.name], 1, len(spec.predictors[0]))}
-        rows = replace(rows, predictors={"mean": rows.predictors[ZERO_ODDS.role]})
-        yield part(terms, get_family(Binomial.name), rows, 1.0 * (training.y == 0), weights)
+        rows = replace(training.rows, predictors={"mean": training.rows.predictors[ZERO_ODDS.role]})
+        family, y = get_family(Binomial.name), 1.0 * (training.y == 0)
+        yield Specification(family, terms), training.with_rows(rows, y, training.weights, family)
 
 
 def _moved_up(terms: list[Term], n_predictors: int, n_coefficients: int) -> list[Term]:

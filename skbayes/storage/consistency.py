@@ -19,6 +19,10 @@ def check_terms(
     require(
         n_classes > 1 and (model["classes"] is not None or not family.takes_ranks), "the classes"
     )
+    anchor = model["anchor"]
+    require(
+        anchor is None or (anchor.shape, anchor.dtype.kind) == ((n_classes - 1,), "f"), "the ranks"
+    )
     require(all(f["role"] in roles for f in content["design"]["formulas"]), "the formulas")
     for role, parameter in zip(roles, model["parameters"]):
         terms = parameter["terms"]

@@ -40,7 +40,7 @@ def from_format_1(content: Content) -> Content:
         "design": _design(old["design"]),
         "model": {"family": prior["family_name"], "link": _FAMILIES[prior["family_name"]][0]}
         | {"parameters": [{"name": n, "terms": t} for n, t in _terms(prior, draws).items()]}
-        | {"classes": old["classes"], "rare_means": "all_draws"},
+        | {"classes": old["classes"], "anchor": None, "rare_means": "all_draws"},
         "sampling": {"n_chains": draws["n_chains"], "n_draws": draws["coefficients"].shape[1]}
         | {"statistics": dict(draws["stats"]), **pick(old, "seed", "prior_only")},
         "training": pick(old, "y_mean", "y_sd", "fingerprint")

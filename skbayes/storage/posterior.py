@@ -43,6 +43,7 @@ def write_posterior(posterior: Posterior) -> Content:
             "link": spec.family.link.name,
             "parameters": parameters,
             "classes": classes if classes is None or classes.dtype != object else classes.tolist(),
+            "anchor": spec.family.anchor,
             "rare_means": "median_variance" if posterior.steady_rare_means else "all_draws",
         },
         "sampling": pick(posterior, "seed", "prior_only")
@@ -110,7 +111,8 @@ def read_posterior(content: Content) -> Posterior:
     require_known(model["link"], links, f"{model['family']} link")
     classes = model["classes"]
     classes = np.array(classes, dtype=object) if isinstance(classes, list) else classes
-    family = get_family(model["family"], model["link"], [] if classes is None else classes.tolist())
+    ranks = [] if classes is None else classes.tolist()
+    family = get_family(model["family"], model["link"], ranks, model["anchor"])
     design = read_design(content["design"])
     roles = {"mu": "mean"} | {parameter.name: parameter.role for parameter in family.others}
     require([parameter["name"] for parameter in model["parameters"]] == list(roles), "the family")

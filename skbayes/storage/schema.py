@@ -84,7 +84,8 @@ CONTENT = {
                   "diagnostics": dict},
     "design": _DESIGN,
     "model": {"family": str, "link": str, "parameters": [{"name": str, "terms": [_TERM]}],
-              "classes": (_NULL, ndarray, [_LABEL]), "rare_means": {"median_variance", "all_draws"}},
+              "classes": (_NULL, ndarray, [_LABEL]), "anchor": (_NULL, ndarray),
+              "rare_means": {"median_variance", "all_draws"}},
     "sampling": {"n_chains": int, "n_draws": int, "seed": int, "prior_only": bool, "statistics": dict},
     "training": {
         "y_mean": _NUMBER, "y_sd": _NUMBER, "whole_outcomes": bool, "fingerprint": ndarray,

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import KFold, cross_validate
@@ -146,6 +146,8 @@ def test_scores_that_need_the_outcome_refuse_censored_rows():
     for name in ("neg_mae", "neg_crps", "within_95"):
         with pytest.raises(ValueError, match="rows are censored"):
             metrics.get_scorer(name)(model, TRIAL, TIME)
+    with pytest.raises(ValueError, match="rows are censored"):
+        model.score(TRIAL, TIME)
     with pytest.raises(ValueError, match="needs the column 'alive'"):
         metrics.get_scorer("elpd")(model, X, TIME)
     with pytest.raises(ValueError, match="not the rows"):
@@ -251,3 +253,54 @@ def test_folds_that_lack_a_category():
         cross_validate(model, X, y, **options)
     theirs = cross_validate(model.set_params(order=range(5)), X, y, **options)["test_score"]
     np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("family", ["hurdle_gamma", "hurdle_lognormal", "hurdle_poisson"])
+@pytest.mark.parametrize(("formula", "level"), [("a", "low"), ("a", "top"), ("0 + a", "mid")])
+def test_a_level_with_only_zeros_has_an_amount_like_the_others(family, formula, level):
+    y = np.where(X["a"] == level, 0, np.ceil(5 * AMOUNT))
+    model = BayesianGLM(formula, family=family, zero_formula="a", random_state=0).fit(X, y)
+    row = X[X["a"] == level][:1]
+    amount = model.predict(row) / (1 - skbayes.predictive(model, row).cdf(0))
+    assert 0.7 < amount[0] / y[y > 0].mean() < 1.6
+
+
+def test_a_hurdles_positive_part_is_its_own_family_on_those_rows():
+    model = BayesianGLM("x + z", family="hurdle_lognormal", random_state=0).fit(X, COST)
+    plain = BayesianGLM("x + z", family="lognormal", random_state=0).fit(
+        X[COST > 0], COST[COST > 0]
+    )
+    draws = model.posterior_draws().drop(columns="zero_prob")
+    pd.testing.assert_frame_equal(draws, plain.posterior_draws())
+
+
+@pytest.mark.parametrize(("slope", "n_classes"), [(12.0, 12), (0.5, 25)])
+def test_the_gaps_priors_overrule_neither_a_strong_predictor_nor_sparse_classes(slope, n_classes):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=150)
+    latent = slope * x + rng.logistic(size=150)
+    y = np.unique(pd.cut(latent, n_classes, labels=False), return_inverse=True)[1]
+
+    def loss(point):
+        cuts = np.r_[-np.inf, np.cumsum(np.r_[point[1], np.exp(point[2:])]), np.inf]
+        ends = [special.expit(cuts[y + k] - point[0] * x) for k in (0, 1)]
+        return -np.log(ends[1] - ends[0]).sum()
+
+    cuts = np.linspace(latent.min(), latent.max(), y.max() + 2)[1:-1]
+    best = optimize.minimize(loss, np.r_[slope, cuts[0], np.log(np.diff(cuts))]).x
+    expected = np.r_[np.cumsum(np.r_[best[1], np.exp(best[2:])]), best[0]]
+    draws = BayesianOrdinalRegression("x0", random_state=0).fit(x[:, None], y).posterior_draws()
+    assert (abs(draws.median() - expected) < 0.7 * draws.std()).all()
+
+
+def test_empty_classes_at_either_end_leave_the_rest_as_they_were():
+    model, weights = BayesianOrdinalRegression("a", random_state=0), np.full(60, 30)
+    plain = model.fit(X, RANK, weights).posterior_draws()
+    wider = model.set_params(classes=range(-1, 6)).fit(X, RANK, weights).posterior_draws()
+    assert (abs(wider[list(plain)].mean() - plain.mean()) < 0.15 * plain.std()).all()
+
+
+def test_half_stars_are_ranks():
+    model = BayesianOrdinalRegression("x", random_state=0).fit(X, RANK / 2)
+    assert model.order_.tolist() == [0, 0.5, 1, 1.5]
+    assert metrics.prediction_summary_cv(model, X, RANK / 2, 2).notna().all(axis=None)

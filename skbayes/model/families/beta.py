@@ -51,10 +51,12 @@ def _shapes_of(family: Family, p: Parameters) -> tuple[Array, Array]:
     return np.maximum(a, 1e-300), np.maximum(b, 1e-300)
 
 
-def _pymc_shapes(family: Any, pm: Any, p: Parameters) -> dict[str, Any]:
-    """From the log odds, because one less mu soon rounds to 0."""
-    odds, share = family.link.pymc_log_odds(pm, p.eta), pm.math.sigmoid
-    return {"alpha": share(odds) * p.precision, "beta": share(-odds) * p.precision}
+def _pymc_shapes(link: Link, mu: Any, p: Parameters) -> dict[str, Any]:
+    """One less mu comes from eta, because the difference soon rounds to 0."""
+    import pytensor.tensor as pt
+
+    rest = pt.exp(-pt.exp(p.eta)) if link is CLOGLOG else link.pymc(pt, -p.eta)
+    return {"alpha": mu * p.precision, "beta": rest * p.precision}
 
 
 class Beta(Family):
@@ -139,7 +141,7 @@ class Beta(Family):
         return rng.beta(*_shapes_of(self, p)).clip(1e-300, 1 - 2.0**-53)
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
-        return pm.Beta, _pymc_shapes(self, pm, p)
+        return pm.Beta, _pymc_shapes(self.link, mu, p)
 
     def advice(self, y: Array) -> str:
         if ((y < 0) | (y > 1)).any():
@@ -200,7 +202,7 @@ class BetaBinomial(Binomial):
         return rng.binomial(np.asarray(p.trials, dtype=np.int64), rng.beta(*_shapes_of(self, p)))
 
     def pymc(self, pm: Any, mu: Any, p: Parameters) -> tuple[Any, dict[str, Any]]:
-        shapes = _pymc_shapes(self, pm, p)
+        shapes = _pymc_shapes(self.link, mu, p)
         return pm.BetaBinomial, {"n": np.asarray(p.trials, dtype=np.int64), **shapes}
 
     def check(self, y: Array, trials: Array | None, fitting: bool) -> None:

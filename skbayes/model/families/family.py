@@ -113,6 +113,7 @@ class Family:
     takes_rates = False  # Whether a fit takes counts over exposures, weighted by those.
     takes_labels = False  # Whether y is one of many classes, each with a linear predictor.
     takes_ranks = False  # Whether y is the rank of a class, with one linear predictor for all.
+    anchor: Array | None = None  # For ranks, each threshold's share in their mean.
     has_atom = False  # Whether a continuous y has a point mass at zero.
     heavy_tailed = False  # Whether outliers can give the likelihood several modes.
 
@@ -264,8 +265,12 @@ class Family:
             with np.errstate(all="ignore"):
                 self.refuse(y, ~np.isfinite(self.support.forward(y)), self.support.domain)
 
-    def for_labels(self, labels: Sequence[Any]) -> "Family":
+    def for_labels(self, labels: Sequence[Any], anchor: Array | None = None) -> "Family":
         """The family for an outcome with these classes, if they shape its parameters."""
+        return self
+
+    def scaled_to(self, y: Array, weights: Array, default_intercept: bool) -> "Family":
+        """The family with any defaults of its own that depend on the training outcomes."""
         return self
 
     def own_loop(self, trials: Array, weights: Array) -> Callable[..., float] | None:
@@ -360,19 +365,21 @@ class Family:
             )
 
 
-def get_family(name: str, link: Any = None, labels: Sequence[Any] = ()) -> Family:
+def get_family(
+    name: str, link: Any = None, labels: Sequence[Any] = (), anchor: Array | None = None
+) -> Family:
     """Look up a family with one of its links, by their names. None is the default link.
 
-    A family of ranks also needs their `labels`.
+    A family of ranks also needs their `labels`, and any `anchor`.
     """
     links = {each.name: each for each in FAMILIES[name].links}
     if link is not None and (not isinstance(link, str) or link not in links):
         subject = "three or more classes" if FAMILIES[name].takes_labels else f"the {name} family"
         raise ValueError(f"link={link!r} is not valid for {subject}: choose from {listing(links)}.")
-    return instance(FAMILIES[name], links[link or next(iter(links))]).for_labels(labels)
+    return instance(FAMILIES[name], links[link or next(iter(links))]).for_labels(labels, anchor)
 
 
 @functools.cache
-def instance(kind: type[Family], link: Link) -> Family:
+def instance(kind: Any, link: Link) -> Family:
     """The one instance of a family with a link, so that its loop is compiled once."""
     return kind(link)

@@ -1,12 +1,13 @@
 """One of several ordered classes, by the cumulative link model (McCullagh 1980).
 
-The thresholds are sampled as the gaps between them, which keeps them in order, and their mean, which
-is minus the intercept. So nothing depends on which end of the scale is the first.
+The thresholds are sampled as the gaps between them, which keeps them in order, and a weighted mean,
+which is minus the intercept. So nothing depends on which end of the scale is the first.
 """
 
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from skbayes.model.special import exp, expit, exponential_cdf, log, portable, so
 from skbayes.support.limits import MAX_RANKS
 from skbayes.support.types import Array, Numeric
 
-_GAP = PositivePrior(priors.HalfStudentT(4, 2.5))
+_UNBOUNDED_GAP = PositivePrior(priors.Exponential(0.5))
 _SHIFTS = np.array([-0.01, 0.0, 0.01])  # For the information, by a central difference.
 
 
@@ -49,8 +50,11 @@ class Ordinal(Family):
     name, links, kernel_scale = "ordinal", (LOGIT, PROBIT, CLOGLOG), LOGIT
     discrete = takes_ranks = is_coupled = True
     link: ProbabilityLink
+    anchor: Array
 
-    def __init__(self, link: Link, labels: Sequence[Any] = (0, 1)) -> None:
+    def __init__(
+        self, link: Link, labels: Sequence[Any] = (0, 1), anchor: Array | None = None
+    ) -> None:
         super().__init__(link)
         if len(labels) > MAX_RANKS:
             raise ValueError(
@@ -58,21 +62,44 @@ class Ordinal(Family):
                 "Merge some, or treat y as a number and use a regressor."
             )
         self.labels = list(labels)
+        self.anchor = np.full(len(labels) - 1, 1 / (len(labels) - 1)) if anchor is None else anchor
         self.names = [f"threshold[{low}|{high}]" for low, high in itertools.pairwise(labels)]
         self.others = tuple(
-            Parameter(f"gap[{k}]", _GAP, link=None, has_limit=True, information_power=0.0)
+            Parameter(f"gap[{k}]", _UNBOUNDED_GAP, link=None, has_limit=True, information_power=0.0)
             for k in range(1, len(labels) - 1)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return get_family, (self.name, self.link.name, self.labels)
+        return get_family, (self.name, self.link.name, self.labels, self.anchor)
 
-    def for_labels(self, labels: Sequence[Any]) -> Family:
-        return Ordinal(self.link, labels) if len(labels) else self
+    def for_labels(self, labels: Sequence[Any], anchor: Array | None = None) -> Family:
+        return Ordinal(self.link, labels, anchor) if len(labels) > 1 else self
+
+    def scaled_to(self, y: Array, weights: Array, default_intercept: bool) -> Family:
+        """Weigh the thresholds by how well they are known, and free the gaps that the rows bound.
+
+        A gap's prior counts as about its shape in rows of that class, so the shapes add up to 2.
+        """
+        counts = np.bincount(y.astype(np.intp), weights, len(self.labels))
+        below, above = counts.cumsum()[:-1], counts[::-1].cumsum()[-2::-1]
+        known = below * above if (below * above).any() else counts[:-1] + counts[1:]
+        scaled = Ordinal(self.link, self.labels, known / known.sum() if default_intercept else None)
+        weak = PositivePrior(priors.Gamma(min(2 / len(self.others), 1.0), 0.03))
+        scaled.others = tuple(
+            replace(own, prior=weak) if rows else own
+            for own, rows in zip(scaled.others, below[:-1] * counts[1:-1] * above[1:])
+        )
+        return scaled
+
+    def _centred(self, gaps: list[Any]) -> list[Any]:
+        """The thresholds about their mean, for arrays or for PyMC's tensors."""
+        sums = list(itertools.accumulate(gaps, initial=0.0))
+        mean = sum(float(share) * each for share, each in zip(self.anchor, sums))
+        return [each - mean for each in sums]
 
     def _cuts(self, p: Parameters) -> Array:
         """The thresholds about their mean, along a leading axis."""
-        return np.array(_centred_sums(self.other_values(p)))
+        return np.array(self._centred(self.other_values(p)))
 
     def _around(self, ranks: Numeric, p: Parameters, shifts: Sequence[int]) -> list[Array]:
         """The threshold above each rank plus a shift, less eta. Beyond the ends, a stand-in."""
@@ -103,13 +130,15 @@ class Ordinal(Family):
 
     def probabilities(self, p: Parameters) -> Array:
         """That of each rank, along a leading axis."""
-        odds = [-np.inf, *(self.to_kernel(cut - p.eta) for cut in self._cuts(p)), np.inf]
-        return np.array(
-            [
-                expit(-low) * expit(high) * -np.expm1(np.minimum(low - high, 0.0))
-                for low, high in itertools.pairwise(odds)
-            ]
-        )
+        found, earlier = np.empty((len(self.labels), *np.shape(p.eta))), None
+        for k, cut in enumerate(self._cuts(p)):
+            against = np.exp(-np.clip(self.to_kernel(cut - p.eta), -350.0, 350.0))
+            up_to = 1 / (1 + against)
+            # The difference of two CDFs, in a form that keeps its digits where both are near 1.
+            found[k] = up_to if earlier is None else (earlier[0] - against) * up_to * earlier[1]
+            earlier = against, up_to
+        found[-1] = against * up_to
+        return np.maximum(found, 0.0, out=found)
 
     def mean(self, p: Parameters) -> Numeric:
         return sum(expit(-self.to_kernel(cut - p.eta)) for cut in self._cuts(p))
@@ -133,7 +162,7 @@ class Ordinal(Family):
         import pytensor.tensor as pt
 
         # In logs: a difference of two CDFs is 0 as soon as both round to 1.
-        cuts = pt.stack(_centred_sums(self.other_values(p)))
+        cuts = pt.stack(self._centred(self.other_values(p)))
         odds = self.link.pymc_log_odds(pm, cuts - p.eta[:, None])
         up_to, beyond = -pt.softplus(-odds), -pt.softplus(odds)
         inner = beyond[:, :-1] + up_to[:, 1:] + pt.log1mexp(odds[:, :-1] - odds[:, 1:])
@@ -147,7 +176,7 @@ class Ordinal(Family):
         return self.link.forward(counts.cumsum()[:-1] / counts.sum())
 
     def pooled_eta(self, y: Array, weights: Array, trials: Array) -> float:
-        return -float(self._pooled_thresholds(y, weights).mean())
+        return -float(self._pooled_thresholds(y, weights) @ self.anchor)
 
     def pooled_others(self, y: Array, weights: Array) -> dict[str, float]:
         gaps = np.diff(self._pooled_thresholds(y, weights))
@@ -156,23 +185,16 @@ class Ordinal(Family):
     def report(self, named: dict[str, Any]) -> dict[str, Any]:
         rest = dict(named)
         level, gaps = rest.pop("Intercept"), [rest.pop(own.name) for own in self.others]
-        return {name: cut - level for name, cut in zip(self.names, _centred_sums(gaps))} | rest
+        return {name: cut - level for name, cut in zip(self.names, self._centred(gaps))} | rest
 
     @property
     def shown_as(self) -> dict[str, tuple[str, str]]:
-        level = self.names[0], "minus the mean of the thresholds, at the predictors' means"
+        level = self.names[0], "minus the thresholds' mean, at the predictors' means"
         pairs = zip(self.others, self.names[1:])
         return {"Intercept": level} | {own.name: (n, "its gap from the last") for own, n in pairs}
 
     def own_loop(self, trials: Array, weights: Array) -> Callable[..., float] | None:
         return _loop_for(self.link)
-
-
-def _centred_sums(gaps: list[Any]) -> list[Any]:
-    """The thresholds about their mean, for arrays or for PyMC's tensors."""
-    sums = list(itertools.accumulate(gaps, initial=0.0))
-    mean = sum(sums) / len(sums)
-    return [each - mean for each in sums]
 
 
 @functools.cache
@@ -182,13 +204,13 @@ def _loop_for(link: Link) -> Callable[..., float]:
     def loop(
         y: Array, trials: Array, weights: Array, etas: Array, constants: Array, tally: Array
     ) -> float:
-        """`constants` has the gaps. Its last row is spare, as are the last two of `etas`."""
-        n_cuts, cuts = constants.shape[1] - 1, constants[2]
+        """`constants` has the gaps. Its third row is spare, as are the last two of `etas`."""
+        n_cuts, cuts, anchor = constants.shape[1] - 1, constants[2], constants[3]
         eta, lows, highs = etas[0], etas[1], etas[2]
         cuts[0], cuts[1], mean = -1.0, 0.0, 0.0  # The first and the last are stand-ins.
         for k in range(2, n_cuts + 1):
             cuts[k] = cuts[k - 1] + constants[0, k - 2]
-            mean += cuts[k] / n_cuts
+            mean += cuts[k] * anchor[k - 1]
         for i in range(len(y)):
             lows[i], highs[i] = cuts[int(y[i])], cuts[min(int(y[i]) + 1, n_cuts)]
         value = total = 0.0
@@ -200,8 +222,8 @@ def _loop_for(link: Link) -> Callable[..., float]:
             lows[i], highs[i] = weights[i] * in_low * rate(low), weights[i] * in_high * rate(high)
             eta[i] = -lows[i] - highs[i]
             total += eta[i]
-        for k in range(n_cuts + 1):
-            cuts[k] = total / n_cuts  # From here on, each threshold's part of the gradient.
+        for k in range(n_cuts):
+            cuts[k + 1] = total * anchor[k]  # From here on, each threshold's part of the gradient.
         for i in range(len(y)):
             cuts[int(y[i])] += lows[i]
             cuts[min(int(y[i]) + 1, n_cuts)] += highs[i]

@@ -114,6 +114,14 @@ class Weibull(_LogLocation):
 
     name, others, is_coupled = "weibull", (_SHAPE,), True
 
+    def advice(self, y: Array) -> str:
+        if (y < 0).any():
+            return "choose another family"
+        return (
+            "give an event at time 0 the smallest time that could have been recorded, and mark it as "
+            "censored on the 'left'. For amounts with true zeros, use family='hurdle_gamma'"
+        )
+
     @staticmethod
     @portable
     def kernel(y: Numeric, trials: Numeric, log_mu: Numeric, shape: Numeric) -> Numeric:

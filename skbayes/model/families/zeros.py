@@ -228,9 +228,6 @@ class Hurdle(_WithZeros):
         atom = ((y < 0) == upper) * p.zero_odds
         return (atom + self.plain.tail(y, p, upper)) / (1 + p.zero_odds)
 
-    def outcome_derivatives(self, y: Numeric, p: Parameters) -> tuple[Numeric, Numeric]:
-        return self.plain.outcome_derivatives(np.where(y > 0, y, np.nan), p)
-
 
 class ZeroInflatedPoisson(ZeroInflated):
     """Poisson counts, and extra zeros."""

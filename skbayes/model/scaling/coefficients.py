@@ -55,20 +55,23 @@ def scale_coefficients(
     default_scale: float = 2.5,
     multiplier: float = 1.0,
     cells_at_centre: bool = False,
+    narrow_empty_levels: bool = False,
 ) -> tuple[Coefficients, Array]:
     """Scale the `given` priors (None for a default), which start with the intercept's if any.
 
     `ranges` holds the range of each two-valued column, and 0 for the others, where defaults are to
     be scaled by it. Under a ridge no column's sd counts as over its `ridge_limits`. Also returns the
-    factor that each slope's prior was multiplied by.
+    factor that each slope's prior was multiplied by. `narrow_empty_levels` is for levels that these
+    rows lack, but which are predicted from their own coefficients.
     """
     columns, first = layout.columns, int(layout.intercept)
     is_default = np.array([prior is None for prior in given], bool)
     is_ridge = np.array([type(p) is priors.Ridge and p.autoscale for p in given[first:]], bool)
     cells = set() if layout.intercept else set(_cells(layout))
     sd = column_sds(moments)
+    least = 1 if narrow_empty_levels else 2  # The factors in a term whose empty cells are narrowed.
     mix, spread, pools = _default_basis(
-        layout, moments, is_default[first:], is_ridge, cells, ranges, ridge_limits
+        layout, moments, is_default[first:], is_ridge, cells, ranges, ridge_limits, least
     )
     unit = outcome.unit(layout)
 
@@ -85,7 +88,7 @@ def scale_coefficients(
             factors[j] = unit / spread[j]
         elif prior is not None:
             factors[j] = outcome.spread / sd[j] if getattr(prior, "autoscale", False) else 1.0
-        elif j in cells and not moments.mean[j] and len(columns[j].degrees) > 1:
+        elif j in cells and not moments.mean[j] and len(columns[j].degrees) >= least:
             prior, factors[j] = priors.Normal(outcome.centre, _EMPTY_CELL, autoscale=True), unit
         elif j in cells and cells_at_centre:
             prior, factors[j] = priors.Normal(outcome.centre, _DEFAULT_LEVEL), 1.0
@@ -145,6 +148,7 @@ def _default_basis(
     cells: set[int],
     ranges: Array | None,
     ridge_limits: Array | float,
+    least: int,
 ) -> tuple[Matrix | None, Array, Array]:
     """Return the mixing matrix, the spread by which to scale each basis column, and its pool."""
     levels = exchangeable(layout, is_default, is_ridge)
@@ -168,7 +172,8 @@ def _default_basis(
             is_idle & (levels.gains == 1), spread * _DEFAULT_LEVEL / _EMPTY_CELL, spread
         )
     if layout.plain_names is None:
-        mix = _narrow_empty_cells(layout, moments, is_default, mix, spread, per_level, levels.pools)
+        spreads = spread, per_level
+        mix = _narrow_empty_cells(layout, moments, is_default, mix, *spreads, levels.pools, least)
     return mix, spread, levels.pools
 
 
@@ -201,6 +206,7 @@ def _narrow_empty_cells(
     spread: Array,
     per_level: Array,
     pools: Array,
+    least: int,
 ) -> Matrix | None:
     """Narrow the priors in the directions of an interaction with a factor that no row reaches.
 
@@ -209,7 +215,10 @@ def _narrow_empty_cells(
     `spread` in place.
     """
     for block, start, stop in zip(layout.blocks, layout.starts, layout.starts[1:]):
-        if len(block.factors) < 2 or not any(block.reduced) or not is_default[start:stop].all():
+        if len(block.factors) < least or not any(block.reduced) or not is_default[start:stop].all():
+            continue
+        shares = moments.mean[start:stop]
+        if len(block.factors) == 1 and shares.all() and not math.isclose(shares.sum(), 1):
             continue
         about_zero = moments.uncentred_root()[:, :-1]
         root = about_zero[1:] if layout.intercept else about_zero

@@ -121,9 +121,9 @@ class FormulaPriors:
         if shrunk := _in_ridge(given):
             scale = given[shrunk[0]].scale
             is_continuous = family is not None and not family.discrete
-            prior = priors.HalfCauchy(scale) if is_continuous else priors.HalfStudentT(_DF, scale)
+            tail = priors.HalfCauchy(scale) if is_continuous else priors.HalfStudentT(_DF, scale)
             name = f"ridge_scale({self.label})" if self.label else "ridge_scale"
-            yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(prior))
+            yield term(name, np.array(shrunk), factors[shrunk], None, PositivePrior(tail))
         for smooth, (name, prior) in zip(self.layout.smooths, self.sds.items()):
             columns, size = np.array(smooth.wiggles), 1.0
             if smooth.is_by_number:

@@ -198,11 +198,14 @@ class Assembly:
 
     def scratch(self) -> Scratch:
         """Allocate one chain's working memory."""
+        constants = np.zeros((4, self.hyper.n_constants + MAX_OTHERS))
+        if (anchor := self.model.spec.family.anchor) is not None:
+            constants[3, : len(anchor)] = anchor
         most = int(self.terms["n_effects"].max(initial=0))
         return Scratch(
             np.zeros(self.size + self.width),
             np.zeros((len(self.observed.predictors) + 2, program.BLOCK_ROWS)),
-            np.zeros((3, self.hyper.n_constants + MAX_OTHERS)),
+            constants,
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
             np.zeros((program.N_VECTORS, self.n_head)),
