@@ -94,8 +94,6 @@ def test_medians_and_sds_are_near_maximum_likelihood(name):
     job, source = next(job for job in MODELS if job.name == name), name.split(",")[0]
     if source in ("Salamanders", "cbpp"):
         read(source)  # Skips if the tables are missing.
-    else:
-        pass
     draws = our_draws(job.estimator().set_params(random_state=0).fit(job.data()))
     theirs = pd.DataFrame(PUBLISHED[name], index=["estimate", "se"]).T
     assert list(draws) == list(theirs.index)

@@ -154,7 +154,7 @@ def _pool_zeros(family: Family, p: Parameters, rows: Array | slice) -> tuple[Arr
         rest = 1 / (1 + odds)
         rest /= rest.mean(axis=1, keepdims=True)
         return rest, (odds * rest).mean(axis=1, keepdims=True)
-    return None, p.eta[rows, :0]
+    return None, np.zeros(p.eta[rows, :0].shape)
 
 
 def _on_shared_grid(chunk: Chunk, todo: Array, boost: int) -> Iterator[tuple[Array, Compressed]]:

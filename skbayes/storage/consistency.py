@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from skbayes.model.families import Family
 from skbayes.storage.schema import Content, require
 
 
 def check_terms(
-    content: Content, roles: list[str], family: Family, sizes: dict[Any, tuple[int, int]]
+    content: Content, roles: list[str], family: Any, sizes: dict[Any, tuple[int, int]]
 ) -> None:
     """Raise unless every list and array has the shape that the family and the design's `sizes` imply."""
     model, sampling = content["model"], content["sampling"]

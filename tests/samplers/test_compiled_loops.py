@@ -23,11 +23,13 @@ def run_loop(family, y, p, weights, modelled=()):
     The arguments have the sampler's types, so that fits and these tests share what is compiled.
     """
     fixed = [own for own in family.others if own not in modelled]
-    etas, constants = np.zeros((3 + len(modelled), len(y))), np.zeros((3, len(fixed) + MAX_OTHERS))
+    etas, constants = np.zeros((3 + len(modelled), len(y))), np.zeros((4, len(fixed) + MAX_OTHERS))
     etas[0] = p.eta
     for k, own in enumerate(modelled, 1):
         etas[k] = np.log(getattr(p, own.name))
     constants[0, : len(fixed)] = [getattr(p, own.name) for own in fixed]
+    if family.takes_ranks:
+        constants[3, :-1] = family.anchor
     known = getattr(p, "censored", p.trials) + np.zeros(len(y))
     arguments = (y, known, weights, etas, constants, np.column_stack([y, weights]).ravel())
     loop = family.own_loop(known, weights) or family_loop(family, tuple(modelled))

@@ -43,11 +43,16 @@ def test_each_rows_log_likelihood(case):
         on_unused_input="ignore",
     )
     rng, shapes = np.random.default_rng(0), {v.name: v.type.shape for v in built.value_vars}
+    starts = [np.log(built.rvs_to_initial_values[rv] or 1.0) for rv in built.free_RVs]
     with np.errstate(all="ignore"):
-        found, *values = evaluate(*(rng.normal(0, 0.2, shape) for shape in shapes.values()))
+        found, *values = evaluate(
+            *(rng.normal(at, 0.2, s) for at, s in zip(starts, shapes.values()))
+        )
     values = {each.name: value for each, value in zip(built.deterministics, values)}
     family = get_family(case.family, case.link, range(4) if case.family == "ordinal" else ())
     p = Parameters(values["linear_predictor"], X["n"].to_numpy(), **parameters_of(family, values))
+    if family.takes_ranks:  # The family measures eta from the mean of the thresholds.
+        p.eta -= np.mean([values[name] for name in family.names])
     if case.censored:
         sides = X["side"].map({"left": -1.0, "none": 0.0, "right": 1.0}).to_numpy()
         family, p = censored(family), p.replace(censored=sides)

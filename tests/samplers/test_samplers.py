@@ -168,8 +168,9 @@ def test_a_bad_start_is_repaired():
     assert model.posterior_draws().shape[0] == 200
 
 
-def test_what_cannot_be_repaired_is_named_in_a_warning():
+def test_what_cannot_be_repaired_is_named_in_a_warning(monkeypatch):
     """An exact fit makes the posterior pile up without limit at a sigma of zero."""
+    monkeypatch.setattr("skbayes.samplers.hamiltonian.sampler.NoUTurn.max_repairs", 1)
     x = np.random.default_rng(0).normal(size=30)
     with pytest.warns(ConvergenceWarning, match=r"'sigma'.*try more informative priors"):
         model = BayesianLinearRegression(".", family="student_t", random_state=0).fit(

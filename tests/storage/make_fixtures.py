@@ -10,7 +10,7 @@ import pandas as pd
 
 import skbayes
 from skbayes.datasets import load_penguins
-from skbayes.priors import Horseshoe, InverseGamma, Normal, OnVariance, Ridge
+from skbayes.priors import Beta, Horseshoe, InverseGamma, Normal, OnVariance, Ridge
 from skbayes.storage.schema import VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -42,6 +42,21 @@ MODELS = {
     "logistic": skbayes.BayesianLogisticRegression(
         "sex ~ body_mass_g + species", prior_coef=Horseshoe(), **OPTIONS
     ),
+    "hurdle": skbayes.HierarchicalRegression(
+        "extra_mass ~ sex", family="hurdle_lognormal", zero_formula="(1 | island)", **OPTIONS
+    ),
+    "inflated": skbayes.BayesianGLM(
+        "extra_mass ~ sex",
+        family="zero_inflated_negative_binomial",
+        prior_zero=Beta(2, 2),
+        **OPTIONS,
+    ),
+    "censored": skbayes.BayesianGLM(
+        "body_mass_g ~ sex", family="weibull", censored="is_late", **OPTIONS
+    ),
+    "ordinal": skbayes.BayesianOrdinalRegression(
+        "species ~ bill_depth_mm", order=["Gentoo", "Adelie", "Chinstrap"], **OPTIONS
+    ),
     "ridge": skbayes.BayesianLinearRegression(
         "body_mass_g ~ species + bill_depth_mm", prior_coef=Ridge(), **OPTIONS
     ),
@@ -55,13 +70,20 @@ MODELS = {
 }
 
 
+def penguins():
+    table = load_penguins(dropna=True)
+    return table.assign(
+        extra_mass=(table["body_mass_g"] - 3700).clip(0), is_late=table["year"] > 2008
+    )
+
+
 def outputs(model):
     """Predictions, one of them for a new group, and the means of all parameters."""
-    rows = load_penguins(dropna=True)[::100].assign(island=["Torgersen", "Dream", "new", "Biscoe"])
+    rows = penguins()[::100].assign(island=["Torgersen", "Dream", "new", "Biscoe"])
     found = skbayes.predictive(model, rows)
     return np.concatenate(
         [
-            found.mean(),
+            found.mean().ravel(),
             found.interval().ravel(),
             found.log_density(None),
             model.posterior_draws().mean(),
@@ -73,5 +95,5 @@ if __name__ == "__main__":
     folder = FIXTURES / f"format_{VERSION}"
     folder.mkdir(parents=True)
     for name, model in MODELS.items():
-        skbayes.save(model.fit(load_penguins(dropna=True)), folder / f"{name}.skbayes")
+        skbayes.save(model.fit(penguins()), folder / f"{name}.skbayes")
         pd.Series(outputs(model), name="value").to_csv(folder / f"{name}.csv", index=False)

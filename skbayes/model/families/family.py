@@ -372,11 +372,12 @@ def get_family(
 
     A family of ranks also needs their `labels`, and any `anchor`.
     """
-    links = {each.name: each for each in FAMILIES[name].links}
+    kind: Any = FAMILIES[name]
+    links = {each.name: each for each in kind.links}
     if link is not None and (not isinstance(link, str) or link not in links):
-        subject = "three or more classes" if FAMILIES[name].takes_labels else f"the {name} family"
+        subject = "three or more classes" if kind.takes_labels else f"the {name} family"
         raise ValueError(f"link={link!r} is not valid for {subject}: choose from {listing(links)}.")
-    return instance(FAMILIES[name], links[link or next(iter(links))]).for_labels(labels, anchor)
+    return instance(kind, links[link or next(iter(links))]).for_labels(labels, anchor)
 
 
 @functools.cache

@@ -132,10 +132,10 @@ class Ordinal(Family):
         """That of each rank, along a leading axis."""
         found, earlier = np.empty((len(self.labels), *np.shape(p.eta))), None
         for k, cut in enumerate(self._cuts(p)):
-            against = np.exp(-np.clip(self.to_kernel(cut - p.eta), -350.0, 350.0))
+            against = np.exp(-np.clip(self.to_kernel(cut - p.eta), -700.0, 700.0))
             up_to = 1 / (1 + against)
             # The difference of two CDFs, in a form that keeps its digits where both are near 1.
-            found[k] = up_to if earlier is None else (earlier[0] - against) * up_to * earlier[1]
+            found[k] = up_to if earlier is None else (earlier[0] - against) * earlier[1] * up_to
             earlier = against, up_to
         found[-1] = against * up_to
         return np.maximum(found, 0.0, out=found)

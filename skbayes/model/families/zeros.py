@@ -52,7 +52,7 @@ ZERO_ODDS = Parameter(
 class _WithZeros(Family):
     """A mixture of zero and of a `plain` family, whose parameters follow the odds of a zero."""
 
-    wraps: ClassVar[type[Family]]
+    wraps: ClassVar[Any]  # The plain family's class.
     pymc_name: ClassVar[str]
     links, kernel_scale, support = (LOG,), LOG, LOG
 

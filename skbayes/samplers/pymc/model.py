@@ -57,6 +57,10 @@ class Twin:
             constants = {
                 c.name: self._positive(c.name, c.prior, shown=False) for c in spec.constants
             }
+            if spec.family.takes_ranks:  # At the gaps' prior means, the likelihood can underflow.
+                for name, log_gap in spec.family.pooled_others(data.y, data.weights).items():
+                    log_unit = spec.positives[name].constants()[1]
+                    self.model.set_initval(self._free[name], np.exp(log_gap - log_unit))
             self.theta = self._coefficients()
             if self.is_named:
                 values = pt.dot(np.vstack(spec.to_user(np.eye(len(spec.pools)))), self.theta)
@@ -85,7 +89,9 @@ class Twin:
                 self.model.add_coord(_CLASSES, np.arange(n))
                 eta = self._name("linear_predictor", pt.stack(etas, axis=1), (_ROWS, _CLASSES)).T
             else:
-                eta = self._name("linear_predictor", etas[0], _ROWS)
+                # Users see an ordinal model's intercept only as a part of its thresholds.
+                level = named["Intercept"] if self.is_named and spec.family.takes_ranks else 0.0
+                eta = self._name("linear_predictor", etas[0] - level, _ROWS) + level
             self._observe(Parameters(eta, data.trials, **constants, **others))
         self.t = [*(self._logs[name] for name in spec.positives), *self._angles]
 
