@@ -216,8 +216,10 @@ class _Fitter:
         hyper, likelihood, spec = self.hyper, self.likelihood, self.model.spec
         n, theta, bases = hyper.n_constants, self.point.theta, self.model.data.bases
         start, moves = self.point.t[:n].copy(), []
+        n_steps = 1 if spec.groups and spec.family.is_coupled else 2
         if spec.family.is_coupled:
-            self.following = self.response_to_constants(quadratic)
+            if not (spec.groups and self.following.any()):  # With groups, a rough one will do.
+                self.following = self.response_to_constants(quadratic)
             moves = [basis.times(self.following[span]) for basis, span in zip(bases, spec.spans)]
         pull = quadratic.prior_precision[:, None] * self.following
         gap = theta - spec.coefficient_densities[0]
@@ -238,7 +240,7 @@ class _Fitter:
             value += likelihood.normalizer(points)
             return value + n_used * hyper.noise_power / 2 * points[hyper.noise or 0]
 
-        self.point.t[:n], self.t_root[:n, :n] = find_mode(log_density, start, n_steps=2)
+        self.point.t[:n], self.t_root[:n, :n] = find_mode(log_density, start, n_steps)
         shift = self.point.t[:n] - start
         self.etas = etas_at(shift[:, None])
         self.point = replace(self.point, theta=theta + self.following @ shift)

@@ -27,11 +27,17 @@ from skbayes.support.types import Array
 _MAX_STARTS, _NOISE_WIDENING = 150, 10.0
 
 
-def explore(model: Model, n_jobs: int | None = None) -> Survey:
-    """Climb from every start that the model calls for."""
+def explore(model: Model, n_jobs: int | None = None, earlier: Survey | None = None) -> Survey:
+    """Climb from every start that the model calls for.
+
+    Under a link, the lone mode of an `earlier` survey with other priors spares the first climb's steps.
+    """
     if (marginal := collapse(model, n_jobs)) is not None:
         return _explore_marginal(model, marginal)
-    spec, search = model.spec, _Search(model)
+    spec, start = model.spec, None
+    if earlier is not None and len(earlier.found) == 1 and not spec.family.is_linear:
+        start = Start(earlier.found[0].point)
+    search = _Search(model, start)
     found = search.survey.found
     has_heavy_tails = spec.coefficient_densities[4].any()
     has_scales = bool(spec.positives or spec.modelled)

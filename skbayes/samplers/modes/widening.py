@@ -37,7 +37,7 @@ def survey_with_weak_defaults(model: Model, n_jobs: int | None) -> Survey:
         # Under wider priors the fit may be perfect, and then has no mode.
         with suppress(np.linalg.LinAlgError):
             if (spec := step(survey)) is not None:
-                survey = explore(Model(spec, model.data), n_jobs)
+                survey = explore(Model(spec, model.data), n_jobs, survey)
     return survey
 
 
@@ -145,7 +145,7 @@ def _wider_coefficients(survey: Survey) -> Specification | None:
             # A slope within groups may leave them far apart.
             free = [name for _, name, _, k in _default_sds(spec) if spec.family.is_linear and not k]
             sds = dict.fromkeys(free, 100.0)
-            found = explore(Model(flat.widened(sds), model.data)).found
+            found = explore(Model(flat.widened(sds), model.data), earlier=survey).found
         else:
             found = [Mode.of(approximate(Model(flat, model.data), Start(found[0].point), 0.01))]
         modes = [
