@@ -10,7 +10,8 @@ from skbayes.model.data import Model
 from skbayes.support.types import Array, Index
 
 _FIRST_ROWS = 4096  # With no two of these equal, the rest are not searched.
-_MOST_LEFT = 0.8  # A smaller saving would be lost again on the weights.
+# The largest share of the rows that is worth merging to. Weights cost a logistic model its own loop.
+_MOST_LEFT, _MOST_LEFT_LOGISTIC = 0.8, 0.6
 
 
 def merge_repeats(model: Model) -> Model:
@@ -26,7 +27,8 @@ def merge_repeats(model: Model) -> Model:
         if codes.max() + 1 == len(codes):
             return model
     kept = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-    if len(kept) > _MOST_LEFT * len(codes) or any((c[kept][codes] != c).any() for c in columns):
+    most = _MOST_LEFT_LOGISTIC if model.spec.family.is_logistic else _MOST_LEFT
+    if len(kept) > most * len(codes) or any((c[kept][codes] != c).any() for c in columns):
         return model
     bases = {key: Basis(np.asfortranarray(own.columns[kept]), None) for key, own in bases.items()}
     merged = replace(
