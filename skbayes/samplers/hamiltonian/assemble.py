@@ -99,14 +99,14 @@ class Assembly:
         for k, (basis, span) in enumerate(zip(bases, self.model.spec.spans)):
             start = self.size + span.start
             if basis.transform is not None:
-                records.append((start, 0, 0, _count_rows(self.sparse_rows)))
-                self.sparse_rows.append(
-                    _pool(basis.columns[self.row_order], start + np.arange(basis.width))
-                )
+                records.append((start, 0, 0, _count_rows(self.sparse_rows), basis.width))
+                matrix = basis.columns[self.row_order]
+                self.sparse_rows.append(_pool(matrix, start + np.arange(basis.width)))
+                self.sparse_rows.append(_pool(matrix.T.tocsr(), np.arange(matrix.shape[0])))
             elif k and basis is bases[0]:
                 records.append((start, *records[0][1:]))
             else:
-                records.append((start, basis.width, sum(map(len, self.columns)), -1))
+                records.append((start, basis.width, sum(map(len, self.columns)), -1, 0))
                 self.columns.append(basis.columns.T)
         return np.array(records, program.PREDICTOR)
 
@@ -201,14 +201,16 @@ class Assembly:
         constants = np.zeros((4, self.hyper.n_constants + MAX_OTHERS))
         if (anchor := self.model.spec.family.anchor) is not None:
             constants[3, : len(anchor)] = anchor
+        predictors = self.observed.predictors
         most = int(self.terms["n_effects"].max(initial=0))
         return Scratch(
             np.zeros(self.size + self.width),
-            np.zeros((len(self.observed.predictors) + 2, program.BLOCK_ROWS)),
+            np.zeros((len(predictors) + 2, program.BLOCK_ROWS)),
             constants,
             np.zeros(self.n_planes),
             np.zeros((3, most, most)),
             np.zeros((program.N_VECTORS, self.n_head)),
+            np.zeros((len(predictors), len(self.row_order) * predictors["n_sparse"].any())),
         )
 
     def split(self, recorded: Array) -> tuple[Array, list[Array], Array]:

@@ -21,6 +21,7 @@ PREDICTOR = np.dtype(
         ("n_dense", np.int64),
         ("column", np.int64),  # Its first row of `Observed.columns`.
         ("sparse_row", np.int64),  # Its first row in the sparse pool, or -1.
+        ("n_sparse", np.int64),  # The rows of its transpose, which follows it there.
     ]
 )
 TERM = np.dtype(
@@ -131,7 +132,8 @@ class Scratch(NamedTuple):
 
     adjoint: Array  # The gradient in the values.
     etas: Array  # (n_predictors + 2, BLOCK_ROWS)
-    constants: Array  # (2, MAX_OTHERS): the family's constant parameters, and the gradient in them.
+    constants: Array  # Rows for the family's constants, their gradient, a spare, and any `anchor`.
     planes: Array
     small: Array  # (3, max_effects, max_effects)
     vectors: Array  # (N_VECTORS, n_hyperparameters + n_coefficients)
+    scores: Array  # (n_predictors, n_rows), if any linear predictor is sparse.

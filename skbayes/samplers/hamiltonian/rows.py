@@ -7,7 +7,7 @@ from typing import Any
 from skbayes.model.families import Family, Parameter
 from skbayes.model.links import IDENTITY
 from skbayes.samplers.compiled.vectors import add_combination, add_dots, copy
-from skbayes.samplers.hamiltonian.linear import gather, scatter
+from skbayes.samplers.hamiltonian.linear import gather
 from skbayes.samplers.hamiltonian.program import BLOCK_ROWS, Observed, Pool, Scratch
 from skbayes.support.types import Array
 
@@ -96,7 +96,7 @@ def log_likelihood(
                     copy(eta, by_row[3 + k, start:stop])
                     add_combination(eta, values[first : first + n_dense], dense, start)
                 if own["sparse_row"] >= 0 and backward:
-                    scatter(adjoint, pool, own["sparse_row"] + start, eta)
+                    copy(scratch.scores[k, start:stop], eta)
                 elif own["sparse_row"] >= 0:
                     gather(eta, pool, own["sparse_row"] + start, values)
             for k in range(len(terms)):
@@ -112,4 +112,9 @@ def log_likelihood(
                     else:
                         for i in range(len(eta)):
                             eta[i] += effects[codes[i]] * column[i]
+    for k in range(len(observed.predictors)):  # Gathering by the transpose beats scattering.
+        own = observed.predictors[k]
+        if own["sparse_row"] >= 0:
+            sums = adjoint[own["start"] : own["start"] + own["n_sparse"]]
+            gather(sums, pool, own["sparse_row"] + by_row.shape[1], scratch.scores[k])
     return total

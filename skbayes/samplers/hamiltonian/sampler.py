@@ -1,5 +1,6 @@
 """The general sampler: its warm-up, and what it learns from a run that failed."""
 
+import math
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -13,12 +14,13 @@ from skbayes.samplers.driver import Sampler
 from skbayes.samplers.hamiltonian.assemble import Assembly
 from skbayes.samplers.hamiltonian.chains import Chains
 from skbayes.samplers.hamiltonian.jumps import join_modes
+from skbayes.samplers.hamiltonian.nuts import MAX_DEPTH
 from skbayes.samplers.modes.survey import Survey
 from skbayes.samplers.request import Request
 from skbayes.support.progress import progress
 
 _TUNE, _BRIEF_TUNE, _TARGET_ACCEPT = 160, 20, 0.8
-_MANY_DIMENSIONS = 1000
+_MANY_DIMENSIONS, _ENOUGH_ORBIT = 1000, 2.0
 # Repairs may take this many times the gradients of the first run, or about this much work anyway.
 _REPAIR_BUDGET, _FREE_WORK = 12, 4e9
 
@@ -47,7 +49,8 @@ class NoUTurn(Sampler):
         def start(k: int, briefly: bool) -> Chains:
             chains = unused.pop(k, None) or begin(k)
             _warm_up(chains, _BRIEF_TUNE if briefly else tune, self.target, self.bar)
-            _round_step(chains, self.target)
+            if self.target <= _TARGET_ACCEPT and self.assembly.size > _MANY_DIMENSIONS:
+                chains.round_step_up()
             return chains
 
         unused = {0: begin(0)}  # This compiles, under a bar of its own.
@@ -86,21 +89,21 @@ def _warm_up(chains: Chains, tune: int, target: float, bar: Any) -> None:
         return
     n_rounds = 1 if tune < 400 else 3
     part = tune // (4 + 4 * n_rounds)
-    chains.run(1, bar, part, target, max_depth=6)
-    _round_step(chains, target)
-    trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, max_depth=7)
+    chains.run(1, bar, part, target, _depth(chains, target, 6))
+    trace = chains.run(min(2 * part, 50), bar, -(-part // 25), target, _depth(chains, target, 7))
     chains.adapt_metric(trace)
     if chains.assembly.size > chains.assembly.n_head or chains.assembly.model.spec.learnt:
         chains.recentre(trace)
-    _round_step(chains, target)
     for _ in range(n_rounds):
-        chains.adapt_metric(chains.run(3 * part, bar, 1, target))
-    chains.run(1, bar, part * (1 + n_rounds), target)
+        chains.adapt_metric(chains.run(3 * part, bar, 1, target, _depth(chains, target)))
+    chains.run(1, bar, part * (1 + n_rounds), target, _depth(chains, target))
 
 
-def _round_step(chains: Chains, target: float) -> None:
-    if target <= _TARGET_ACCEPT and chains.assembly.size > _MANY_DIMENSIONS:
-        chains.round_step_up()
+def _depth(chains: Chains, target: float, most: int = MAX_DEPTH) -> int:
+    """How far warm-up trajectories may double. Among many coefficients, most of half an orbit will do."""
+    if target > _TARGET_ACCEPT or chains.assembly.n_head <= _MANY_DIMENSIONS:
+        return most
+    return min(math.ceil(math.log2(_ENOUGH_ORBIT / chains.chains[0].tuning[0] + 1)), most)
 
 
 def _gradient_cost(assembly: Assembly) -> float:
