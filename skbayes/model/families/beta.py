@@ -27,6 +27,7 @@ from skbayes.model.tails import STEP, beta_cdf, log_beta_cdf
 from skbayes.support.types import Array, Numeric
 
 _binomial_kernel, _binomial_gradient = Binomial.kernel, Binomial.gradient
+_MOST_FOR_LOG_GAMMA = 1e4
 
 
 @portable
@@ -182,6 +183,17 @@ class BetaBinomial(Binomial):
     @staticmethod
     def information(y: Numeric, trials: Numeric, log_odds: Numeric, precision: Numeric) -> Numeric:  # type: ignore[override]
         return trials * LOGIT.derivative(log_odds) * (precision + 1) / (precision + trials)
+
+    def log_kernel(self, y: Numeric, p: Parameters) -> Numeric:
+        """In NumPy, plain log-gamma functions take half the time, until their digits cancel."""
+        (a, b), log_gamma = _shapes_of(self, p), special.gammaln
+        found = log_gamma(a + y) - log_gamma(a) + log_gamma(b + (p.trials - y)) - log_gamma(b)
+        found = np.asarray(found - log_gamma(p.precision + p.trials) + log_gamma(p.precision))
+        is_rough = (p.precision + p.trials > _MOST_FOR_LOG_GAMMA) | (np.minimum(a, b) < 1e-290)
+        if (is_rough := np.broadcast_to(is_rough, found.shape)).any():
+            arguments = np.broadcast_arrays(y, p.trials, self.to_kernel(p.eta), p.precision)
+            found[is_rough] = self.kernel(*(values[is_rough] for values in arguments))
+        return found
 
     def other_information(self, name: str, y: Array, p: Parameters, score: Array) -> Numeric:
         # This joins the binomial and beta limits, and falls off as the true one does near zero.
