@@ -241,10 +241,8 @@ def learn_design(
 
     How smooths go on beyond those rows depends on the formula, and on whether it is `of_probability`.
     """
-    by_role, axes = (
-        formulas.by_role,
-        {"mean": "held" if of_probability else "linear", "zero": "held"},
-    )
+    by_role = formulas.by_role
+    axes = {"mean": "held" if of_probability else "linear", "zero": "held"}
     design = Design(
         table.names,
         table.named,

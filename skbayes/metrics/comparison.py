@@ -75,7 +75,7 @@ def compare(
             "The formulas have different left sides, so their scores cannot be compared."
         )
     weights = read_weights(sample_weight, read_table(X).n_rows)
-    _check_same_footing(models, X, shared, weights)
+    _check_same_footing(models, shared, weights)
     if cv is None:
         whole = not has_fractions(shared if weights is None else shared[weights > 0])
         pointwise, kinds = zip(*(_by_loo(m, X, shared, weights, whole) for m in models.values()))
@@ -127,15 +127,13 @@ def _log_score(distribution: Predictive, y: Any, sample_weight: Any) -> Array:
     return distribution.log_score(y)
 
 
-def _check_same_footing(models: Mapping[Any, Any], X: Any, y: Any, weights: Array | None) -> None:
+def _check_same_footing(models: Mapping[Any, Any], y: Any, weights: Array | None) -> None:
     """Raise if some model would score a row by a probability, and another by a density."""
     estimators = {name: innermost(model) for name, model in models.items()}
-    marks = {name: getattr(own, "censored", None) for name, own in estimators.items()}
-    if uncensored := [
-        name
-        for name, mark in marks.items()
-        if mark is None and any(m is not None for m in marks.values())
-    ]:
+    uncensored = [
+        name for name, own in estimators.items() if getattr(own, "censored", None) is None
+    ]
+    if 0 < len(uncensored) < len(models):
         raise ValueError(
             f"{listing(uncensored)} would take censored outcomes for exact ones, so elpd cannot rank "
             "the models. Give them all the same `censored`."

@@ -22,9 +22,9 @@ def merge_repeats(model: Model) -> Model:
     bases = {id(basis): basis for basis in data.bases}
     matrices = [*(basis.columns for basis in bases.values()), *data.group_columns]
     columns = [data.y, data.trials, *data.offsets, *data.codes, *(c for m in matrices for c in m.T)]
-    for rows in (slice(_FIRST_ROWS), slice(None)):
-        codes = _code_rows(columns, rows)
-        if codes.max() + 1 == len(codes):
+    for n_rows in sorted({min(_FIRST_ROWS, len(data.y)), len(data.y)}):
+        codes = _code_rows(columns, slice(n_rows))
+        if codes.max() + 1 == n_rows:
             return model
     kept = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     most = _MOST_LEFT_LOGISTIC if model.spec.family.is_logistic else _MOST_LEFT

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skbayes.design.classes import code_classes
+from skbayes.design.classes import code_classes, positions_in
 from skbayes.design.table import Table
 from skbayes.design.target import as_vector, check_row_order, is_whole, read_numbers, read_response
 from skbayes.model.families import Parameters
@@ -58,10 +58,8 @@ class Predictive:
         self.inputs = table if inputs is None else inputs  # X before any pipeline step.
         self.rows = posterior.design.encode(table, _kept_groupings(posterior, group_effects))
         posterior.check_levels(self.rows)
-        self.family, self.labels = (
-            posterior.spec.family,
-            posterior.classes,
-        )  # In the order of codes.
+        self.family = posterior.spec.family
+        self.labels = posterior.classes  # In the order of codes.
         self.classes = None if self.labels is None else np.sort(self.labels)
         self.discrete, self.n_draws = self.family.discrete, len(posterior.draws)
         self.censored = posterior.design.censored  # The column of X, which only scores read.
@@ -94,7 +92,7 @@ class Predictive:
     def _class_codes(self) -> Array:
         """The code of each of `classes`."""
         assert self.classes is not None and self.labels is not None
-        return code_classes(self.classes, self.labels).astype(np.intp)
+        return positions_in(self.labels, self.classes)
 
     def mean(self) -> Array:
         """Return the predictive mean.
@@ -283,7 +281,7 @@ class Predictive:
         -------
         ndarray of shape (n_rows,)
         """
-        self.sides()
+        self.sides()  # Raises if X does not say which rows are censored.
         if (intervals := self.rounding_intervals(y)) is None:
             return self.log_density(y)
         return self.evaluator.map_chunks(

@@ -38,10 +38,8 @@ class Intervals(NamedTuple):
         half = self.half[rows] if np.ndim(self.half) else self.half
         return Intervals(self.low[rows], self.high[rows], half)
 
-    def with_tails(self, y: Array, sides: Array | None) -> "Intervals":
+    def with_tails(self, y: Array, sides: Array) -> "Intervals":
         """Give each censored row all that lies beyond its y."""
-        if sides is None:
-            return self
         low = np.where(sides < 0, -np.inf, np.where(sides > 0, y, self.low))
         high = np.where(sides > 0, np.inf, np.where(sides < 0, y, self.high))
         return Intervals(low, high, np.where(sides == 0, self.half, np.inf))

@@ -46,13 +46,13 @@ def sample(
     )
     if request.prior_only:
         return sample_from_prior(spec, request)
-    if training is None and not exact.accepts(spec):
-        raise ValueError(
-            "Fitting in batches can learn one scale, for a ridge or one smooth, but this model has "
-            f"{listing(term.name for term in spec.learnt)}. Use bs() or cr() for the other curves, "
-            "or call fit on all rows in memory."
-        )
     if training is None:
+        if not exact.accepts(spec):
+            raise ValueError(
+                "Fitting in batches can learn one scale, for a ridge or one smooth, but this model "
+                f"has {listing(term.name for term in spec.learnt)}. Use bs() or cr() for the other "
+                "curves, or call fit on all rows in memory."
+            )
         return exact.sample(spec, moments, request)
     if request.engine == "auto" and hurdle.accepts(spec, training):
         result = hurdle.sample(spec, training, request, _sample_rows)
